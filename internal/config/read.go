@@ -118,6 +118,10 @@ func readLog(s stream.Setting) Log {
 
 func (c *Config) readBrokers(s stream.Setting) {
 	for _, e := range named(s) {
+		if (e.Name == "url" || e.Name == "listen") && e.Value.Shape() == stream.Word {
+			e.Value.Fail("each broker needs a name, with its keys beneath that", "write brokers: {local: {"+e.Name+": ...}}")
+			continue
+		}
 		broker := mqtt.ReadBroker(e.Name, e.Value)
 		for _, other := range c.Brokers {
 			if broker.SharesSession(other) {

@@ -294,11 +294,17 @@ func (p *place) File() []byte {
 	return content
 }
 
+var blankLinesAtEnd = regexp.MustCompile(`\n\s*$`)
+
 func (p *place) Secret(name string) stream.Secret {
 	inline, file := p.entry(name), p.entry(name+"_file")
 	switch {
 	case inline.absent():
-		return stream.Secret(strings.TrimRight(decodeText(file.File()), "\n"))
+		text := decodeText(file.File())
+		if !file.absent() && strings.TrimSpace(text) == "" {
+			file.lack("this file is empty", "put the secret in it, or remove "+file.name)
+		}
+		return stream.Secret(blankLinesAtEnd.ReplaceAllString(text, ""))
 	case !file.absent():
 		file.Fail(fmt.Sprintf("%s and %s are both given", inline.name, file.name), "keep one")
 	}

@@ -218,6 +218,26 @@ func TestFilesBesideTheConfiguration(t *testing.T) {
 	}
 }
 
+func TestSecretsAsPeopleTypeThem(t *testing.T) {
+	t.Setenv("EDGED_TEST_TOKEN", "abc")
+	folder := t.TempDir()
+	write(t, folder, "padded", "a b \r\n  \r\n")
+	write(t, folder, "empty", "\n")
+	for line, want := range map[string]string{
+		"token_file: padded":       "[a b ]",
+		"token_file: empty":        "this file is empty",
+		"token: $EDGED_TEST_TOKEN": `write "${EDGED_TEST_TOKEN}"`,
+		"token: $EDGED_TEST_UNSET": "[$EDGED_TEST_UNSET]",
+	} {
+		var token stream.Secret
+		doc := Parse(filepath.Join(folder, "edged.yaml"), []byte(line))
+		doc.Read(func(root stream.Setting) { token = root.Secret("token") })
+		if got := fmt.Sprintf("[%s] %v", string(token), doc.Err()); !strings.Contains(got, want) {
+			t.Errorf("%s gives %s, want %s", line, got, want)
+		}
+	}
+}
+
 func TestCanonical(t *testing.T) {
 	folder := t.TempDir()
 	canonical := func(text, table string) string {

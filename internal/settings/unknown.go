@@ -37,6 +37,8 @@ var synonyms = map[string][]string{
 	"host": {"url"}, "server": {"url"}, "address": {"url", "listen"}, "tz": {"timezone"}, "logging": {"log"},
 	"length": {"size"}, "duration": {"size", "length"}, "period": {"size", "every"}, "size": {"length"}, "step": {"slide"},
 	"ca_file": {"ca"}, "cert_file": {"cert"}, "key_file": {"key"},
+	"servers": {"url"}, "data_format": {"format"}, "tag_keys": {"tags"}, "flush_interval": {"flush"},
+	"json_time_key": {"time"}, "json_time_format": {"time_format"}, "json_timezone": {"timezone"},
 }
 
 func (p *place) unknown(i int) unknown {

@@ -51,6 +51,8 @@ func (p *place) expandOrRefuse() (string, bool) {
 	}
 	text, unset, malformed := p.doc.expand(p.node.Text)
 	switch {
+	case p.doc.isBareVariable(p.node.Text):
+		p.refuse("a variable needs braces, or its name would be taken for the value", "write \"${"+p.node.Text[1:]+"}\"")
 	case malformed:
 		p.refuse("a variable is written ${NAME} or ${NAME:-default}", "correct it, or write $${ for a literal ${")
 	case len(unset) == 1:
@@ -61,6 +63,17 @@ func (p *place) expandOrRefuse() (string, bool) {
 		return text, true
 	}
 	return "", false
+}
+
+var bareVariable = regexp.MustCompile(`^\$[A-Z_][A-Z0-9_]*$`)
+
+// isBareVariable reports whether text is $NAME, as a shell writes it, for a name that is set. Otherwise it may be a password.
+func (d *Document) isBareVariable(text string) bool {
+	if !bareVariable.MatchString(text) {
+		return false
+	}
+	_, set := d.variable(text[1:])
+	return set
 }
 
 // lack records that the value needs something which this machine does not have.
