@@ -185,6 +185,10 @@ func (c court) input(in *Input) {
 
 func (c court) pipeline(p *Pipeline) {
 	c.rejects(place{stream.AtPipeline, p.Name}, p.Late+p.Rejected)
+	if n := p.Notes["withheld"]; n > 0 && p.Results == 0 {
+		c.find(Notice, fmt.Sprintf("pipeline %s: no result so far, and %s withheld", p.Name, term.Count(n)),
+			"They failed `having`, or had no number to aggregate. `edged tap --readings` shows the fields; line protocol and CSV need the input's `format`.")
+	}
 	if n := p.Notes["capped"]; n > 0 {
 		c.find(Notice, fmt.Sprintf("pipeline %s: %s left a series early, at the cap on held readings", p.Name, term.Plural(n, "reading")),
 			"Use a shorter window or slack.")

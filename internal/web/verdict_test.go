@@ -49,6 +49,7 @@ func TestVerdicts(t *testing.T) {
 		{func(s *Status) { s.Reload.Error = "line 3" }, "warning the last reload was refused, and the old configuration is still running", "line 3"},
 		{func(s *Status) { s.Messages.Unmatched, s.Messages.Topics = 1000, []Topic{{"a/b", 1}} }, "warning 1,000 messages matched no input, as on a/b", ""},
 		{func(s *Status) { s.Inputs[0].Readings = 0 }, "warning input climate: none of its 1,000 messages gave a reading", ""},
+		{func(s *Status) { s.Pipelines[0].Notes = map[string]int64{"withheld": 3} }, normal, "no result so far, and 3 withheld"},
 		{func(s *Status) { s.Pipelines[0].Late = 2 }, normal, "pipeline minute: 2 rejects earlier"},
 		{func(s *Status) {
 			s.Sources.Skewed = []Source{{Tags: map[string]string{"device": "d1"}, Seconds: -7199}}
