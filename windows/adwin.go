@@ -57,7 +57,7 @@ type adwin struct {
 	edge, last stream.Time // when `every` is due next, and the latest reading
 	fresh      bool        // some reading is in no result yet
 
-	spares stock
+	spares pile[*synopsis.Summary]
 	extra  stream.Fields
 }
 
@@ -90,7 +90,7 @@ func (m *adwin) add(r *stream.Reading, out *output) error {
 
 // insert adds a bucket of one, and merges the two oldest of any size that then has a bucket too many.
 func (m *adwin) insert(x float64, r *stream.Reading) {
-	summary := m.spares.take(m.spec.plan)
+	summary := emptySummary(&m.spares, m.spec.plan)
 	summary.Add(r)
 	m.buckets = append(m.buckets, bucket{spreadOf(x), r.Time, summary})
 	for i := len(m.buckets) - 1 - adwinWidth; i >= 0 && m.buckets[i].n == m.buckets[i+adwinWidth].n; i -= adwinWidth {
@@ -150,7 +150,7 @@ func (m *adwin) stale() int {
 }
 
 func (m *adwin) report(end stream.Time, dropped spread, out *output) {
-	total := m.spares.take(m.spec.plan)
+	total := emptySummary(&m.spares, m.spec.plan)
 	for i := range m.buckets {
 		total.Merge(m.buckets[i].summary)
 	}

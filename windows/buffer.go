@@ -15,8 +15,8 @@ const batchSize = 32
 type kept struct {
 	stream.Reading
 	serial int64 // its place among all the readings that the buffer has taken
-	// mark is the owner's to use.
-	mark int64
+	// note is the owner's to use.
+	note int64
 	// batch summarises the batch that this reading starts, once that has been needed.
 	batch *synopsis.Summary
 }
@@ -28,16 +28,16 @@ type buffer struct {
 	plan   *synopsis.Plan
 	serial int64 // of the next reading
 	total  *synopsis.Summary
-	spares stock
+	spares pile[*synopsis.Summary]
 }
 
-func (b *buffer) keep(r *stream.Reading, mark int64) {
+func (b *buffer) keep(r *stream.Reading, note int64) {
 	k := b.push()
 	if k.Tags != r.Tags {
 		k.Tags = stream.Tags(strings.Clone(string(r.Tags)))
 	}
 	k.Time, k.Fields = r.Time, append(k.Fields[:0], r.Fields...)
-	k.serial, k.mark = b.serial, mark
+	k.serial, k.note = b.serial, note
 	b.serial++
 }
 
@@ -89,7 +89,7 @@ func (b *buffer) summary(n int) *synopsis.Summary {
 			continue
 		}
 		if first.batch == nil {
-			first.batch = b.spares.take(b.plan)
+			first.batch = emptySummary(&b.spares, b.plan)
 			for i := range batchSize {
 				first.batch.Add(&rest[i].Reading)
 			}
@@ -107,7 +107,7 @@ func (b *buffer) save(w *wire.Writer) {
 		k := &b.all()[i]
 		w.Reading(&k.Reading)
 		w.Int(b.serial - k.serial)
-		w.Int(k.mark)
+		w.Int(k.note)
 	}
 }
 
@@ -115,6 +115,6 @@ func (b *buffer) load(r *wire.Reader) {
 	b.serial = r.Int()
 	b.fifo = fifo[kept]{items: make([]kept, r.Len())}
 	for i := range b.items {
-		b.items[i] = kept{Reading: r.Reading(), serial: b.serial - r.Int(), mark: r.Int()}
+		b.items[i] = kept{Reading: r.Reading(), serial: b.serial - r.Int(), note: r.Int()}
 	}
 }

@@ -58,7 +58,7 @@ func (d *Driver) farAhead(src *source, t stream.Time) bool {
 
 // putBack reports whether t looks as if a clock that ran ahead had been corrected.
 func (d *Driver) putBack(src *source, t stream.Time) bool {
-	return t < src.mark && src.newest > d.now.Wall.Add(clockTolerance) && t.Sub(d.now.Wall).Abs() <= clockTolerance
+	return t < src.watermark && src.newest > d.now.Wall.Add(clockTolerance) && t.Sub(d.now.Wall).Abs() <= clockTolerance
 }
 
 func (d *Driver) hold(i int, held *suspect) {
@@ -97,9 +97,9 @@ func (d *Driver) believeDue(clock time.Duration) {
 // following that source into the future, its windows close and start again too.
 func (d *Driver) restart(i int, t stream.Time) {
 	s := d.series
-	ahead := s.sources.marks().slowest
+	ahead := s.sources.front.slowest
 	src := &s.sources.list[i]
-	src.newest, src.mark, src.lead, src.recent = stream.Dawn, stream.Dawn, stream.Dawn, nil
+	src.newest, src.watermark, src.lead, src.recent = stream.Dawn, stream.Dawn, stream.Dawn, nil
 	s.sources.changed(i)
 	d.host.Count(Corrected, 1)
 	if len(s.sources.list) > 1 && ahead <= d.now.Wall.Add(clockTolerance) {

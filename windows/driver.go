@@ -33,24 +33,6 @@ type Driver struct {
 	recycled  pile[*Series]
 }
 
-// A pile keeps a few things that are no longer used, so that they need not be made again.
-type pile[T any] []T
-
-func (s *pile[T]) put(item T) {
-	const most = 64
-	if len(*s) < most {
-		*s = append(*s, item)
-	}
-}
-
-func (s *pile[T]) take() (item T, ok bool) {
-	if last := len(*s) - 1; last >= 0 {
-		item, (*s)[last] = (*s)[last], item
-		*s, ok = (*s)[:last], true
-	}
-	return item, ok
-}
-
 // NewDriver returns a driver whose series emit to host. With timeless, no reading is too late to revise.
 func NewDriver(spec *Spec, host Host, timeless bool) *Driver {
 	d := &Driver{spec: spec, host: host, timeless: timeless}
@@ -67,7 +49,7 @@ func (d *Driver) New(tags stream.Tags, spoken stream.Time) *Series {
 	if !ok {
 		s = new(Series)
 	}
-	*s = Series{tags: tags, body: s.body, sources: sources{list: s.sources.list[:0]}, believeAt: forever, peekAt: forever, emitted: spoken}
+	*s = Series{tags: tags, body: s.body, sources: sources{list: s.sources.list[:0], front: noFront}, believeAt: forever, peekAt: forever, emitted: spoken}
 	switch body := s.body.(type) {
 	case *aligned:
 		body.reset(spoken)
@@ -115,8 +97,8 @@ func (d *Driver) Punctuate(feed int, tags stream.Tags, t stream.Time) {
 	if d.farAhead(src, t) {
 		return
 	}
-	src.newest, src.mark = max(src.newest, t), max(src.mark, t)
-	src.lead, src.runs = src.mark, true
+	src.newest, src.watermark = max(src.newest, t), max(src.watermark, t)
+	src.lead, src.runs = src.watermark, true
 	d.hear(i)
 	d.series.body.move(d, false)
 }
@@ -132,13 +114,13 @@ func (d *Driver) AddResult(feed int, r *stream.Reading, replaces bool) {
 func (d *Driver) Follow(feed int, tags stream.Tags, p Progress) {
 	i := d.source(feed, tags)
 	src := &d.series.sources.list[i]
-	src.mark = max(src.mark, p.Settled)
-	src.newest, src.lead, src.runs = max(src.mark, stream.Dawn+1), p.Spoken, p.Runs
+	src.watermark = max(src.watermark, p.Settled)
+	src.newest, src.lead, src.runs = max(src.watermark, stream.Dawn+1), p.Spoken, p.Runs
 	if p.Runs && !d.spec.orderFree() {
 		// An ordered window cannot take back what it has passed.
 		src.lead = p.Spoken.Add(-p.Lag)
 	}
-	src.lead = max(src.lead, src.mark)
+	src.lead = max(src.lead, src.watermark)
 	d.hear(i)
 	d.series.body.move(d, true)
 }
@@ -228,13 +210,13 @@ func (d *Driver) Progress(visit func(added stream.Tags, p Progress)) {
 
 // Settled is the time by which a tumbling window must have ended never to be revised again.
 func (d *Driver) Settled() stream.Time {
-	settled := d.series.sources.marks().slowest
+	settled := d.series.sources.front.slowest
 	if settled == stream.Never {
 		return stream.Dawn
 	}
 	switch body := d.series.body.(type) {
 	case *ordered:
-		return min(body.mark, body.settled(d, 0))
+		return min(body.watermark, body.settled(d, 0))
 	case *aligned:
 		// Slices in memory can be revised whatever the history has lost.
 		held := stream.Never
@@ -244,68 +226,6 @@ func (d *Driver) Settled() stream.Time {
 		settled = min(max(settled.Add(-d.spec.revise-1), body.whole(d)), held, body.panes[0].closed)
 	}
 	return settled
-}
-
-// source returns the number of a source, which it follows from now on.
-func (d *Driver) source(feed int, tags stream.Tags) int {
-	s, key := d.series, sourceKey{feed, tags}
-	i := s.sources.find(key)
-	if i >= 0 {
-		return i
-	}
-	if i = len(s.sources.list); i == maxSources {
-		if i = s.sources.marks().quietest; s.sources.list[i].suspect != nil {
-			d.believe(i)
-		}
-	}
-	s.sources.put(i, key, s.tags)
-	d.hear(i)
-	return i
-}
-
-func (d *Driver) hear(i int) {
-	s := d.series
-	s.sources.list[i].heard, s.heard = d.now.Clock, d.now.Clock
-	s.sources.changed(i)
-}
-
-// admit takes a reading whose time is believed.
-func (d *Driver) admit(i int, r *stream.Reading) {
-	s := d.series
-	if d.spec.shape.watchdog {
-		s.body.move(d, true)
-	}
-	d.progressTo(i, r.Time)
-	s.body.take(d, &s.sources.list[i], r, false)
-	s.body.move(d, false)
-}
-
-// progressTo notes that source number i has sent a reading of time t.
-func (d *Driver) progressTo(i int, t stream.Time) {
-	s, slack := d.series, d.spec.slack
-	src := &s.sources.list[i]
-	if slack.auto && src.newest != stream.Dawn {
-		if s.delays == nil {
-			s.delays = new(delays)
-		}
-		s.delays.add(src.newest.Add(d.now.Clock - src.heard).Sub(t))
-	}
-	if t <= src.newest && len(s.sources.list) > 1 && slack.count == 0 && !d.spec.shape.watchdog {
-		// Its silence runs on, or a device whose clock is stuck would hold the others back.
-		s.heard = d.now.Clock
-		return
-	}
-	src.newest, src.runs = max(src.newest, t), true
-	if slack.count == 0 {
-		src.mark = max(src.mark, src.newest.Add(-s.slack(d.spec)))
-		src.lead = src.mark
-	} else if src.recent = keepNewest(src.recent, t, slack.count+1); len(src.recent) > slack.count {
-		src.mark = max(src.mark, src.recent[0])
-		src.lead = src.mark
-	} else {
-		src.lead = max(src.mark, src.recent[0].Add(-slack.time))
-	}
-	d.hear(i)
 }
 
 // changed notes that an open window has news for a partial result.
@@ -320,10 +240,7 @@ func (d *Driver) refuse(r *stream.Reading, why Event, reason string) {
 	d.host.Refuse(r, reason)
 }
 
-func (d *Driver) newSummary() *synopsis.Summary {
-	summary, _ := d.summaries.take()
-	return emptied(&summary, d.spec.plan)
-}
+func (d *Driver) newSummary() *synopsis.Summary { return emptySummary(&d.summaries, d.spec.plan) }
 
 // Recycle takes back the memory of a series that is no longer used.
 func (d *Driver) Recycle(s *Series) {

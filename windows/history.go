@@ -37,18 +37,12 @@ func (a *aligned) whole(d *Driver) stream.Time {
 }
 
 // shelve moves to history the slices that no window needs once progress has reached t.
-func (a *aligned) shelve(d *Driver, t stream.Time) {
-	if a.gathered != nil {
-		return
+func (a *aligned) shelve(d *Driver, p *panes, t stream.Time) {
+	n := p.done(t)
+	if n > 0 && p.keep == 0 {
+		a.keep(d, p, p.slices.all()[:n])
 	}
-	for i := range a.panes {
-		p := &a.panes[i]
-		n := p.done(t)
-		if n > 0 && p.keep == 0 {
-			a.keep(d, p, p.slices.all()[:n])
-		}
-		p.drop(d, n)
-	}
+	p.drop(d, n)
 }
 
 func (a *aligned) keep(d *Driver, p *panes, done []slice) {
@@ -80,7 +74,7 @@ func (a *aligned) recall(d *Driver, p *panes, span interval) {
 		if t = shelf.End; shelf.Start == a.recalled {
 			continue
 		}
-		a.recalled = shelf.Start
+		a.recalled, a.closes = shelf.Start, stream.Dawn
 		var found []slice
 		d.host.Recall(shelf, func(record []byte) {
 			r := wire.Reader{B: record}

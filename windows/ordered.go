@@ -2,15 +2,9 @@ package windows
 
 import (
 	"fmt"
-	"time"
 
-	"edged/internal/wire"
 	"edged/stream"
 )
-
-// quietFor is how long a series must have been silent before a copy of its machine
-// moves on. A sensor that sends every second is never copied.
-const quietFor = 1500 * time.Millisecond
 
 // ordered is the body of windows that depend on the order of readings. It sorts
 // readings within the slack and feeds them to a machine. Only readings move that
@@ -18,8 +12,8 @@ const quietFor = 1500 * time.Millisecond
 type ordered struct {
 	live    runner
 	waiting deque[waiting] // sorted by time
-	// mark is how far live has moved: an older reading is late.
-	mark stream.Time
+	// watermark is how far live has moved: an older reading is late.
+	watermark stream.Time
 
 	// copied is how far silence has moved the copy, or Dawn if a reading has come since.
 	copied stream.Time
@@ -45,7 +39,7 @@ type waiting struct {
 }
 
 func newOrdered(sp *Spec, spoken stream.Time) *ordered {
-	o := &ordered{live: runner{machine: sp.newMachine(), stamper: freshStamper}, mark: spoken, copied: stream.Dawn}
+	o := &ordered{live: runner{machine: sp.newMachine(), stamper: freshStamper}, watermark: spoken, copied: stream.Dawn}
 	if m, ok := o.live.machine.(resumer); ok && spoken != stream.Dawn {
 		m.resume()
 	}
@@ -80,10 +74,10 @@ func (o *ordered) take(d *Driver, src *source, r *stream.Reading, replaces bool)
 	item := waiting{Reading: stream.Reading{Time: r.Time, Tags: src.tags}, feed: src.feed}
 	if d.spec.shape.watchdog {
 		// Any reading is a sign of life, whatever its time.
-		item.Time = max(r.Time, o.mark)
-		src.mark = max(src.mark, item.Time)
+		item.Time = max(r.Time, o.watermark)
+		src.watermark = max(src.watermark, item.Time)
 	}
-	if item.Time < o.mark {
+	if item.Time < o.watermark {
 		o.takeLate(d, src, r, replaces)
 		return
 	}
@@ -104,7 +98,7 @@ func (o *ordered) take(d *Driver, src *source, r *stream.Reading, replaces bool)
 	o.waiting.insert(at, item)
 	if o.waiting.len() > maxHeld {
 		d.host.Count(Capped, 1)
-		o.mark = o.waiting.all()[0].Time
+		o.watermark = o.waiting.all()[0].Time
 		o.release(d)
 	}
 }
@@ -117,15 +111,15 @@ func (o *ordered) takeLate(d *Driver, src *source, r *stream.Reading, replaces b
 		o.changed(d, &o.live)
 		return
 	}
-	behind := roughly(o.mark.Sub(r.Time))
+	behind := roughly(o.watermark.Sub(r.Time))
 	switch {
 	case d.spec.context.Feeds[src.feed].Chained:
 		d.refuse(r, Late, fmt.Sprintf("%s emitted or revised this result after %s had moved on, and these windows depend on order: raise slack on %[1]s",
 			d.spec.from[src.feed], d.spec.kind))
-	case r.Time >= src.mark && len(d.series.sources.list) == 1:
+	case r.Time >= src.watermark && len(d.series.sources.list) == 1:
 		d.refuse(r, Late, fmt.Sprintf("late by %s: a series sorts at most %d readings at a time, and cannot go back before one that expired: send them in order",
 			behind, maxHeld))
-	case r.Time >= src.mark:
+	case r.Time >= src.watermark:
 		d.refuse(r, Late, fmt.Sprintf("late by %s: the series had moved on without this source, and these windows depend on order: raise slack", behind))
 	default:
 		d.refuse(r, Late, fmt.Sprintf("late by %s beyond the slack, and the window that it belongs to cannot be revised: raise slack", behind))
@@ -162,7 +156,7 @@ func feedMachine(m machine, item *waiting, out *output) error {
 	return m.add(&item.Reading, out)
 }
 
-// readyAt is the mark at which a waiting reading may be fed. A result at the mark itself is not settled yet.
+// readyAt is the watermark at which a waiting reading may be fed. A result at the watermark itself is not settled yet.
 func (d *Driver) readyAt(item *waiting) stream.Time {
 	if d.spec.context.Feeds[item.feed].Chained {
 		return item.Time + 1
@@ -171,35 +165,25 @@ func (d *Driver) readyAt(item *waiting) stream.Time {
 }
 
 func (o *ordered) move(d *Driver, silence bool) {
-	marks, clock := d.series.sources.marks(), d.now.Clock
+	front, clock := d.series.sources.front, d.now.Clock
 	if d.spec.shape.watchdog {
 		// An alarm that was raised must be called off, so silence moves the machine itself.
 		o.moveLive(d, o.lastSign(d).Add(clock-d.series.heard))
 		return
 	}
-	o.moveLive(d, marks.firm(clock))
+	o.moveLive(d, front.firm(clock))
 	if silence && o.due(d) <= clock {
-		o.moveCopy(d, min(marks.silent(clock), o.unsettled(d)))
+		o.moveCopy(d, min(front.silent(clock), o.unsettled(d)))
 	}
-}
-
-// lastSign is the time of a watchdog's last reading, as it was taken.
-func (o *ordered) lastSign(d *Driver) stream.Time {
-	sign := stream.Dawn
-	for i := range d.series.sources.list {
-		src := &d.series.sources.list[i]
-		sign = max(sign, src.mark.Add(d.series.heard-src.heard))
-	}
-	return sign
 }
 
 func (o *ordered) moveLive(d *Driver, to stream.Time) {
-	to = max(to, o.mark)
+	to = max(to, o.watermark)
 	for o.waiting.len() > 0 && d.readyAt(&o.waiting.all()[0]) <= to {
 		o.release(d)
 	}
-	if to > o.mark {
-		o.mark, o.copy = to, nil
+	if to > o.watermark {
+		o.watermark, o.copy = to, nil
 		o.live.machine.advance(to, o.output(d, &o.live, forGood))
 	}
 	if to >= o.copied {
@@ -216,89 +200,11 @@ func (o *ordered) moveLive(d *Driver, to stream.Time) {
 
 // settled is the earliest time of any result that the live machine has yet to emit at a level.
 func (o *ordered) settled(d *Driver, level int) stream.Time {
-	next := o.mark
+	next := o.watermark
 	if levels := d.spec.shape.aligned; levels != nil {
-		next = levels[level].timeAfter(o.mark)
+		next = levels[level].timeAfter(o.watermark)
 	}
 	return min(next, o.live.machine.earliest())
-}
-
-// unsettled is the time of the oldest waiting result. Silence may not take it, since it may still be revised.
-func (o *ordered) unsettled(d *Driver) stream.Time {
-	for i := 0; d.chained && i < o.waiting.len(); i++ {
-		if item := &o.waiting.all()[i]; d.readyAt(item) != item.Time {
-			return item.Time
-		}
-	}
-	return stream.Never
-}
-
-// silentCopy returns the copy as it stood at o.copied, making it again if it is gone.
-func (o *ordered) silentCopy(d *Driver) *runner {
-	if o.copy == nil {
-		d.writer.B = d.writer.B[:0]
-		o.live.machine.save(&d.writer)
-		o.copy = &runner{machine: d.spec.newMachine(), stamper: o.live.stamper}
-		d.reader = wire.Reader{B: d.writer.B}
-		o.copy.machine.load(&d.reader)
-		if o.copied != stream.Dawn {
-			o.runCopy(d, o.copied, muted)
-		}
-	}
-	return o.copy
-}
-
-func (o *ordered) runCopy(d *Driver, to stream.Time, m mode) {
-	all := o.waiting.all()
-	for ; o.copy.fed < len(all) && d.readyAt(&all[o.copy.fed]) <= to; o.copy.fed++ {
-		// The live machine will refuse it too, and say why.
-		_ = feedMachine(o.copy.machine, &all[o.copy.fed], o.output(d, o.copy, m))
-		if m != muted {
-			o.changed(d, o.copy)
-		}
-	}
-	o.copy.machine.advance(to, o.output(d, o.copy, m))
-}
-
-func (o *ordered) moveCopy(d *Driver, to stream.Time) {
-	run := o.silentCopy(d)
-	o.copied = max(to, o.copied, o.mark)
-	o.runCopy(d, o.copied, bySilence)
-	o.copyDue, o.copyEarliest = o.nextOf(d, run), run.machine.earliest()
-	if run.fed < o.waiting.len() {
-		o.copyEarliest = min(o.copyEarliest, o.waiting.all()[run.fed].Time)
-	}
-	if o.copyDue == stream.Never {
-		o.copy = nil
-	}
-}
-
-// nextOf is the mark at which a runner has something to do.
-func (o *ordered) nextOf(d *Driver, run *runner) stream.Time {
-	next := run.machine.due()
-	if run.fed < o.waiting.len() {
-		next = min(next, d.readyAt(&o.waiting.all()[run.fed]))
-	}
-	return next
-}
-
-func (o *ordered) due(d *Driver) time.Duration {
-	s := d.series
-	marks, next := s.sources.marks(), o.nextOf(d, &o.live)
-	switch {
-	case next == stream.Never:
-		return forever
-	case d.spec.shape.watchdog:
-		return later(s.heard, next.Sub(o.lastSign(d)))
-	case next > o.mark && next <= marks.fastest:
-		return marks.when(next) // the live machine waits only for a silent source
-	case o.copied != stream.Dawn:
-		next = o.copyDue
-	}
-	if next > o.unsettled(d) {
-		return forever
-	}
-	return max(marks.when(next), later(s.heard, quietFor))
 }
 
 func (o *ordered) peek(d *Driver, all bool) {
@@ -317,7 +223,7 @@ func (o *ordered) stop(d *Driver, timeEnds bool) {
 	}
 	if timeEnds && o.ledgers != nil && d.series.rewound == nil {
 		// What silence has said must be put right, however far it had gone.
-		o.live.machine.advance(max(o.mark, d.series.emitted), o.output(d, &o.live, forGood))
+		o.live.machine.advance(max(o.watermark, d.series.emitted), o.output(d, &o.live, forGood))
 	}
 	if timeEnds {
 		o.live.machine.advance(stream.Never, o.output(d, &o.live, forGood))
@@ -349,16 +255,6 @@ func (o *ordered) progress(d *Driver, level int) Progress {
 	return p
 }
 
-// runOn completes the progress of a series that has nothing left to emit.
-func (d *Driver) runOn(p *Progress) {
-	marks := d.series.sources.marks()
-	if p.Runs = marks.standing == stream.Never && marks.running != stream.Never; p.Runs {
-		p.Spoken = marks.silent(d.now.Clock)
-	} else {
-		p.Spoken = max(p.Spoken, marks.silent(d.now.Clock).Add(-p.Lag))
-	}
-}
-
 func (o *ordered) idle() bool {
 	return o.waiting.len() == 0 && o.live.machine.earliest() == stream.Never
 }
@@ -368,52 +264,4 @@ func (o *ordered) levels() []panes {
 		return m.levels
 	}
 	return nil
-}
-
-func (o *ordered) save(w *wire.Writer, series stream.Tags, base stream.Time) {
-	o.live.machine.save(w)
-	for _, t := range [...]stream.Time{o.live.stamper.asked, o.live.stamper.given, o.mark, o.copied} {
-		putNear(w, t, base)
-	}
-	if o.copied != stream.Dawn {
-		putNear(w, o.copyDue, base)
-		putNear(w, o.copyEarliest, base)
-	}
-	w.Len(o.waiting.len())
-	for _, item := range o.waiting.all() {
-		w.Uint(uint64(item.feed)<<1 | bit(item.Tags != series))
-		if item.Tags != series {
-			w.String(string(item.Tags))
-		}
-		putNear(w, item.Time, base)
-		w.Fields(item.Fields)
-	}
-	w.Len(len(o.ledgers))
-	for i := range o.ledgers {
-		o.ledgers[i].save(w, base)
-	}
-}
-
-func (o *ordered) load(d *Driver, r *wire.Reader, series stream.Tags, base stream.Time) {
-	o.live.machine.load(r)
-	for _, t := range [...]*stream.Time{&o.live.stamper.asked, &o.live.stamper.given, &o.mark, &o.copied} {
-		*t = getNear(r, base)
-	}
-	if o.copied != stream.Dawn {
-		o.copyDue, o.copyEarliest = getNear(r, base), getNear(r, base)
-	}
-	for range r.Len() {
-		flags := r.Uint()
-		item := waiting{Reading: stream.Reading{Tags: series}, feed: int(min(flags>>1, uint64(len(d.spec.from)-1)))}
-		if flags&1 != 0 {
-			item.Tags = stream.Tags(r.Name())
-		}
-		item.Time, item.Fields = getNear(r, base), r.Fields(nil)
-		o.waiting.push(item)
-	}
-	for range r.Len() {
-		var l ledger
-		l.load(r, base)
-		o.ledgers = append(o.ledgers, l)
-	}
 }

@@ -1,10 +1,8 @@
 package windows
 
 import (
-	"slices"
 	"sort"
 
-	"edged/internal/wire"
 	"edged/stream"
 	"edged/synopsis"
 )
@@ -63,8 +61,8 @@ func (p *panes) search(t stream.Time) int {
 
 // find returns the slice that holds t, or nil.
 func (p *panes) find(t stream.Time) *slice {
-	if i := p.search(t); i < p.slices.len() && p.slices.all()[i].start <= t {
-		return &p.slices.all()[i]
+	if all, i := p.slices.all(), p.search(t); i < len(all) && all[i].start <= t {
+		return &all[i]
 	}
 	return nil
 }
@@ -187,14 +185,17 @@ func (c *cursor) leave(p *panes, t stream.Time) {
 	}
 }
 
+// passed reports whether the oldest slice is closed and ends by t.
+func (p *panes) passed(t stream.Time) bool {
+	return p.slices.len() > 0 && p.slices.all()[0].end <= min(t, p.closed)
+}
+
 // done returns how many of the oldest slices no window needs, once every window that ends by t is closed.
 // A tilted level also keeps its ring of slots.
 func (p *panes) done(t stream.Time) int {
-	t = min(t, p.closed)
-	if all := p.slices.all(); len(all) == 0 || all[0].end > t {
+	switch t = min(t, p.closed); {
+	case !p.passed(t):
 		return 0
-	}
-	switch {
 	case p.keep == 0:
 		return p.search(p.after(t).start)
 	case t < p.turns:
@@ -210,66 +211,4 @@ func (p *panes) ringStart(t stream.Time) stream.Time {
 		return t
 	}
 	return p.grid.at(p.grid.index(t) - int64(p.keep))
-}
-
-func (p *panes) save(w *wire.Writer, base stream.Time) {
-	putNear(w, p.closed, base)
-	w.Len(p.slices.len())
-	for i := range p.slices.all() {
-		s := &p.slices.all()[i]
-		s.save(w, base)
-		base = s.end
-	}
-	w.Uint(bit(p.live != nil)<<1 | bit(p.fill != nil))
-	if p.live != nil {
-		putNear(w, p.live.held.start, base)
-		w.Uint(uint64(p.live.stacks.len()))
-		w.Uint(uint64(p.live.stacks.older))
-	}
-	if p.fill != nil {
-		putSummary(w, p.fill.blank)
-		putNear(w, p.fill.from, base)
-		putNear(w, p.fill.since, base)
-		w.Uint(uint64(p.fill.count))
-	}
-}
-
-func (p *panes) load(r *wire.Reader, base stream.Time, newSummary func() *synopsis.Summary) {
-	p.closed = getNear(r, base)
-	n := r.Len()
-	p.slices.items = slices.Grow(p.slices.items, n+1)
-	for range n {
-		s := loadSlice(r, base, newSummary())
-		p.slices.push(s)
-		base = s.end
-	}
-	flags := r.Uint()
-	if flags&2 != 0 {
-		p.live = new(cursor)
-		p.live.reset()
-		held := p.slices.all()[p.search(getNear(r, base)):]
-		for i := range held[:min(r.Uint(), uint64(len(held)))] {
-			p.live.enter(&held[i])
-		}
-		p.live.stacks.older = int(min(r.Uint(), uint64(p.live.stacks.len())))
-	}
-	if flags&1 != 0 {
-		p.fill = &filler{blank: getSummary(r, newSummary()), from: getNear(r, base), since: getNear(r, base), count: int(r.Uint())}
-	}
-}
-
-func (s *slice) save(w *wire.Writer, base stream.Time) {
-	putNear(w, s.start, base)
-	putNear(w, s.end, s.start)
-	w.Uint(uint64(s.revision)<<6 | uint64(s.flags))
-	putSummary(w, s.summary)
-}
-
-func loadSlice(r *wire.Reader, base stream.Time, summary *synopsis.Summary) slice {
-	var s slice
-	s.start = getNear(r, base)
-	s.end = getNear(r, s.start)
-	flags := r.Uint()
-	s.revision, s.flags, s.summary = uint32(flags>>6), sliceFlags(flags&63), getSummary(r, summary)
-	return s
 }

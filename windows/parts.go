@@ -2,13 +2,11 @@ package windows
 
 import (
 	"errors"
-	"math"
 	"strings"
 	"time"
 
 	"edged/internal/wire"
 	"edged/stream"
-	"edged/synopsis"
 )
 
 // numberIn returns what the named field of r counts as.
@@ -77,59 +75,6 @@ func forward(t stream.Time, fields stream.Fields, out *output) {
 	out.emit(window{time: t, start: t, end: t, fields: fields})
 }
 
-// A fifo is a queue of things that own buffers. Unlike a deque, it keeps what is dropped for its next elements.
-type fifo[T any] struct {
-	items []T
-	head  int
-}
-
-func (q *fifo[T]) all() []T  { return q.items[q.head:] }
-func (q *fifo[T]) len() int  { return len(q.items) - q.head }
-func (q *fifo[T]) front() *T { return &q.items[q.head] }
-func (q *fifo[T]) back() *T  { return &q.items[len(q.items)-1] }
-
-// push adds an element at the back. It holds what an earlier element left, so that its buffers can be used again.
-func (q *fifo[T]) push() *T {
-	if n := q.len(); len(q.items) == cap(q.items) && q.head >= n {
-		for i := range n {
-			q.items[i], q.items[q.head+i] = q.items[q.head+i], q.items[i]
-		}
-		q.items, q.head = q.items[:n], 0
-	}
-	if len(q.items) < cap(q.items) {
-		q.items = q.items[:len(q.items)+1]
-	} else {
-		q.items = append(q.items, *new(T))
-	}
-	return q.back()
-}
-
-// drop removes the n oldest elements.
-func (q *fifo[T]) drop(n int) {
-	if q.head += n; q.head == len(q.items) {
-		q.items, q.head = q.items[:0], 0
-	}
-}
-
-// A stock holds a few summaries that are no longer needed, to be used again.
-type stock []*synopsis.Summary
-
-func (s *stock) put(summary *synopsis.Summary) {
-	const most = 32
-	if len(*s) < most {
-		*s = append(*s, summary)
-	}
-}
-
-// take returns an empty summary.
-func (s *stock) take(plan *synopsis.Plan) *synopsis.Summary {
-	var summary *synopsis.Summary
-	if last := len(*s) - 1; last >= 0 {
-		summary, *s = (*s)[last], (*s)[:last]
-	}
-	return emptied(&summary, plan)
-}
-
 // A row is a reading that waits to be forwarded.
 type row struct {
 	time   stream.Time
@@ -150,24 +95,4 @@ func loadRows(r *wire.Reader) fifo[row] {
 		rows[i] = row{r.Time(), r.Fields(nil)}
 	}
 	return fifo[row]{items: rows}
-}
-
-// A spread is the count, mean, scatter and extremes of some numbers.
-type spread struct {
-	n, mean, squares, low, high float64 // squares is the sum of squared distances from the mean
-}
-
-func spreadOf(x float64) spread { return spread{n: 1, mean: x, low: x, high: x} }
-
-// plus returns the spread of both sets of numbers.
-func (a spread) plus(b spread) spread {
-	if a.n == 0 {
-		return b
-	}
-	n, apart := a.n+b.n, b.mean-a.mean
-	mean := a.mean + apart*(b.n/n)
-	if math.IsInf(apart, 0) {
-		mean = a.mean*(a.n/n) + b.mean*(b.n/n)
-	}
-	return spread{n, mean, a.squares + b.squares + apart*apart*(a.n*b.n/n), min(a.low, b.low), max(a.high, b.high)}
 }

@@ -68,7 +68,7 @@ func gather(from places, each []outlook) (o outlook) {
 }
 
 // A pattern finds leftmost, longest matches. It holds the readings from the oldest that may still start one;
-// a reading's mark is the places whose conditions it meets.
+// a reading's note is the places whose conditions it meets.
 //
 // When the oldest fails or grows too old, the next is not tried by reading on from it again. The readings are in
 // two parts, as in a two-stack queue: older says what each reading of the older part makes of a match that starts
@@ -139,12 +139,12 @@ func (m *pattern) turn() {
 	later, here := m.spare[:n], m.spare[n:]
 	for i := m.held.len() - 1; i >= 0; i-- {
 		k := &m.held.all()[i]
-		if k.mark == unjudged {
+		if k.note == unjudged {
 			m.older = append(m.older, outlook{})
 			continue
 		}
 		clear(here)
-		for place := range places(k.mark).each() {
+		for place := range places(k.note).each() {
 			if here[place] = gather(m.follow[place], later); m.last>>place&1 != 0 {
 				here[place].end = max(here[place].end, k.serial+1)
 			}
@@ -214,7 +214,7 @@ func (m *pattern) load(r *wire.Reader) {
 	m.held.load(r)
 	m.older = m.older[:0]
 	for i, k := range m.held.all() {
-		if k.mark != unjudged && k.mark>>len(m.follow) != 0 || k.serial != m.held.serial-int64(m.held.len()-i) {
+		if k.note != unjudged && k.note>>len(m.follow) != 0 || k.serial != m.held.serial-int64(m.held.len()-i) {
 			r.Fail()
 		}
 	}

@@ -30,8 +30,8 @@ func (m *policy) add(r *stream.Reading, out *output) error {
 		return err
 	}
 	empties := m.jump.completes(m.held.serial)
-	for _, mark := range m.marks {
-		marked, err := satisfies(r, mark)
+	for _, punctuation := range m.punctuations {
+		marked, err := satisfies(r, punctuation)
 		if err != nil {
 			return err
 		}

@@ -22,14 +22,14 @@ type clause struct {
 type policies struct {
 	spec *Spec
 	// Eviction.
-	count   int64
-	age     time.Duration
-	jump    cadence
-	floor   func(stream.Time) stream.Time // the last multiple of a jump by time
-	marks   []stream.Expr
-	clauses []clause
-	rank    string // the field by which `keep` chooses
-	lowest  bool
+	count        int64
+	age          time.Duration
+	jump         cadence
+	floor        func(stream.Time) stream.Time // the last multiple of a jump by time
+	punctuations []stream.Expr
+	clauses      []clause
+	rank         string // the field by which `keep` chooses
+	lowest       bool
 	// The trigger: one of these.
 	every    cadence
 	distance clause
@@ -112,7 +112,7 @@ func (c *policies) readClause(item stream.Setting) {
 	case only(newest, per):
 		c.clauses = append(c.clauses, clause{name: readName(per), newest: newest.Int(1, maxHeld)})
 	case only(when):
-		c.marks = append(c.marks, when.Expr())
+		c.punctuations = append(c.punctuations, when.Expr())
 	case only(every) && c.jump.given():
 		every.Fail("there is already an `every` rule", "remove one")
 	case only(every):

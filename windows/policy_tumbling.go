@@ -10,8 +10,8 @@ import (
 // tumbling is a policy without a trigger: a run that is cut when the first of its rules is met.
 func (c *policies) tumbling(pause time.Duration) *runs {
 	t := &runs{spec: c.spec, pause: pause, size: c.count, longest: c.age, jump: c.jump.count, edge: c.jump}
-	for _, mark := range c.marks {
-		t.rules = append(t.rules, whenRule(mark))
+	for _, punctuation := range c.punctuations {
+		t.rules = append(t.rules, whenRule(punctuation))
 	}
 	for _, cl := range c.clauses {
 		t.rules = append(t.rules, cl.rule())

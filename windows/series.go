@@ -78,7 +78,7 @@ func (d *Driver) Save(b []byte, s *Series) []byte {
 	base *= stream.Time(time.Second)
 
 	s.sources.save(w, s.tags, base)
-	w.Int(int64(s.heard - s.sources.marks().heard))
+	w.Int(int64(s.heard - s.sources.quietest().heard))
 	putNear(w, stream.Time(s.believeAt), 0)
 	putNear(w, stream.Time(s.peekAt), 0)
 	putNear(w, s.emitted, base)
@@ -103,7 +103,7 @@ func (d *Driver) Load(tags stream.Tags, stored []byte) (*Series, error) {
 	base := stream.Time(r.Int()) * stream.Time(time.Second)
 
 	s.sources.load(r, tags, base, len(d.spec.from))
-	s.heard = time.Duration(r.Int()) + s.sources.marks().heard
+	s.heard = time.Duration(r.Int()) + s.sources.quietest().heard
 	s.believeAt, s.peekAt = time.Duration(getNear(r, 0)), time.Duration(getNear(r, 0))
 	s.emitted = getNear(r, base)
 	flags := r.Uint()

@@ -53,7 +53,7 @@ func (c lifetimes) of(r *stream.Reading) (time.Duration, error) {
 	return time.Duration(math.Round(seconds * float64(time.Second))), nil
 }
 
-// A snapshot emits a window for each stretch in which no reading is born or dies. A reading's mark is its death.
+// A snapshot emits a window for each stretch in which no reading is born or dies. A reading's note is its death.
 type snapshot struct {
 	lifetimes
 	alive        buffer
@@ -98,15 +98,15 @@ func (m *snapshot) bury(now stream.Time) {
 	m.death = stream.Never
 	if m.field != "" {
 		m.alive.sift(func(k *kept) bool {
-			if stream.Time(k.mark) > now {
-				m.death = min(m.death, stream.Time(k.mark))
+			if stream.Time(k.note) > now {
+				m.death = min(m.death, stream.Time(k.note))
 			}
-			return stream.Time(k.mark) <= now
+			return stream.Time(k.note) <= now
 		})
 		return
 	}
 	for ; m.alive.len() > 0; m.alive.drop(1) { // With one lifetime for all, they die in order.
-		if death := stream.Time(m.alive.front().mark); death > now {
+		if death := stream.Time(m.alive.front().note); death > now {
 			m.death = death
 			return
 		}

@@ -14,9 +14,9 @@ const maxSources = 1000
 // A source is one feed with one full set of tags, as a series follows it.
 type source struct {
 	sourceKey
-	newest stream.Time // its progress
-	mark   stream.Time // no reading older than this is expected
-	// lead is the mark that silence starts from, when the clock showed heard.
+	newest    stream.Time // its progress
+	watermark stream.Time // no reading older than this is expected
+	// lead is the watermark that silence starts from, when the clock showed heard.
 	lead    stream.Time
 	heard   time.Duration
 	runs    bool
@@ -29,80 +29,58 @@ type sourceKey struct {
 	tags stream.Tags
 }
 
-// marks sum up the progress of some sources.
-type marks struct {
-	slowest, fastest stream.Time
-	// running is the least lead at clock zero of those whose progress runs on; standing is the least lead of the rest.
-	running, standing stream.Time
-	// heard is when the longest silent source, number quietest, was last heard.
-	heard    time.Duration
-	quietest int
+// A group sums up some sources.
+type group struct {
+	front    front
+	quietest quietest
 }
 
-var noMarks = marks{stream.Never, stream.Dawn, stream.Never, stream.Never, time.Duration(stream.Never), 0}
+// quietest is the source that has been silent for longest.
+type quietest struct {
+	number int
+	heard  time.Duration
+}
 
-// silent is the mark of the slowest source, silence included.
-func (m marks) silent(clock time.Duration) stream.Time {
-	if m.slowest == stream.Never {
-		return stream.Dawn
+var noGroup = group{noFront, quietest{heard: forever}}
+
+func (a group) join(b group) group {
+	if a.front = a.front.join(b.front); b.quietest.heard < a.quietest.heard {
+		a.quietest = b.quietest
 	}
-	return min(m.running.Add(clock), m.standing)
+	return a
 }
 
-// firm is how far an ordered window may move for good: on without a silent source, but never past the readings.
-func (m marks) firm(clock time.Duration) stream.Time { return min(m.silent(clock), m.fastest) }
-
-// when is the clock at which silence will reach t.
-func (m marks) when(t stream.Time) time.Duration {
+func (s *source) front() front {
 	switch {
-	case t == stream.Never || m.slowest == stream.Never || m.standing < t:
-		return forever
-	case m.running == stream.Never:
-		return 0
+	case s.newest == stream.Dawn:
+		return noFront
+	case s.runs:
+		return front{s.watermark, s.watermark, s.lead.Add(-s.heard), stream.Never}
 	}
-	return t.Sub(m.running)
-}
-
-func (m marks) join(o marks) marks {
-	if o.heard < m.heard {
-		m.heard, m.quietest = o.heard, o.quietest
-	}
-	m.slowest, m.fastest = min(m.slowest, o.slowest), max(m.fastest, o.fastest)
-	m.running, m.standing = min(m.running, o.running), min(m.standing, o.standing)
-	return m
-}
-
-func (s *source) marks(index int) marks {
-	m := noMarks
-	m.heard, m.quietest = s.heard, index
-	if s.newest == stream.Dawn {
-		return m
-	}
-	m.slowest, m.fastest = s.mark, s.mark
-	if s.runs {
-		m.running = s.lead.Add(-s.heard)
-	} else {
-		m.standing = s.lead
-	}
-	return m
+	return front{s.watermark, s.watermark, stream.Never, s.lead}
 }
 
 // sources are the sources of one series. Most series have one, and then need neither index nor tree.
 type sources struct {
 	list  []source
+	front front // of them all
 	index map[sourceKey]int
 	// tree is a tournament over the list: the leaves are its second half, and tree[1] sums up all.
-	tree []marks
+	tree []group
 }
 
-func (s *sources) marks() marks {
+func (s *sources) group(i int) group {
+	return group{s.list[i].front(), quietest{i, s.list[i].heard}}
+}
+
+func (s *sources) quietest() quietest {
 	switch len(s.list) {
 	case 0:
-		return noMarks
+		return noGroup.quietest
 	case 1:
-		return s.list[0].marks(0)
+		return quietest{0, s.list[0].heard}
 	}
-	return s.tree[1]
+	return s.tree[1].quietest
 }
 
 // find returns the number of a source, or −1.
@@ -129,7 +107,7 @@ func (s *sources) put(i int, key sourceKey, series stream.Tags) {
 	} else {
 		s.list = append(s.list, source{})
 	}
-	s.list[i] = source{sourceKey: key, newest: stream.Dawn, mark: stream.Dawn, lead: stream.Dawn}
+	s.list[i] = source{sourceKey: key, newest: stream.Dawn, watermark: stream.Dawn, lead: stream.Dawn}
 	if len(s.list) > max(1, len(s.tree)/2) {
 		s.rebuild()
 	} else if s.index != nil {
@@ -142,28 +120,31 @@ func (s *sources) rebuild() {
 	for leaves < len(s.list) {
 		leaves *= 2
 	}
-	s.index, s.tree = make(map[sourceKey]int, len(s.list)), make([]marks, 2*leaves)
+	s.index, s.tree = make(map[sourceKey]int, len(s.list)), make([]group, 2*leaves)
 	for i := range leaves {
-		s.tree[leaves+i] = noMarks
+		s.tree[leaves+i] = noGroup
 		if i < len(s.list) {
-			s.index[s.list[i].sourceKey], s.tree[leaves+i] = i, s.list[i].marks(i)
+			s.index[s.list[i].sourceKey], s.tree[leaves+i] = i, s.group(i)
 		}
 	}
 	for node := leaves - 1; node > 0; node-- {
 		s.tree[node] = s.tree[2*node].join(s.tree[2*node+1])
 	}
+	s.front = s.tree[1].front
 }
 
 // changed must follow every change to source number i.
 func (s *sources) changed(i int) {
 	if s.tree == nil {
+		s.front = s.list[i].front()
 		return
 	}
 	node := len(s.tree)/2 + i
-	s.tree[node] = s.list[i].marks(i)
+	s.tree[node] = s.group(i)
 	for node /= 2; node > 0; node /= 2 {
 		s.tree[node] = s.tree[2*node].join(s.tree[2*node+1])
 	}
+	s.front = s.tree[1].front
 }
 
 func (s *sources) save(w *wire.Writer, series stream.Tags, base stream.Time) {
@@ -175,7 +156,7 @@ func (s *sources) save(w *wire.Writer, series stream.Tags, base stream.Time) {
 			w.String(string(src.tags))
 		}
 		putNear(w, src.newest, base)
-		putNear(w, src.mark, base)
+		putNear(w, src.watermark, base)
 		putNear(w, src.lead, base)
 		w.Int(int64(src.heard))
 		w.Len(len(src.recent))
@@ -199,7 +180,7 @@ func (s *sources) load(r *wire.Reader, series stream.Tags, base stream.Time, fee
 		if flags&4 != 0 {
 			src.tags = stream.Tags(r.Text())
 		}
-		src.newest, src.mark, src.lead = getNear(r, base), getNear(r, base), getNear(r, base)
+		src.newest, src.watermark, src.lead = getNear(r, base), getNear(r, base), getNear(r, base)
 		src.heard = time.Duration(r.Int())
 		for range r.Len() {
 			src.recent = append(src.recent, getNear(r, base))
@@ -210,6 +191,8 @@ func (s *sources) load(r *wire.Reader, series stream.Tags, base stream.Time, fee
 	}
 	if len(s.list) > 1 {
 		s.rebuild()
+	} else if len(s.list) == 1 {
+		s.changed(0)
 	}
 }
 

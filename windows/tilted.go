@@ -63,7 +63,7 @@ func (sp *Spec) Levels() []Level {
 func (s *Series) Held() []Held {
 	var rings []Held
 	for _, p := range s.body.levels() {
-		ring := Held{Level: p.size, From: p.ringStart(min(p.closed, s.sources.marks().fastest))}
+		ring := Held{Level: p.size, From: p.ringStart(min(p.closed, s.sources.front.fastest))}
 		for _, slot := range p.slices.all() {
 			ring.Slots = append(ring.Slots, Slot{Level: p.size, Start: slot.start, End: slot.end, Summary: slot.summary})
 		}

@@ -1,0 +1,75 @@
+package windows
+
+import "edged/stream"
+
+// source returns the number of a source, which it follows from now on.
+func (d *Driver) source(feed int, tags stream.Tags) int {
+	s, key := d.series, sourceKey{feed, tags}
+	i := s.sources.find(key)
+	if i >= 0 {
+		return i
+	}
+	if i = len(s.sources.list); i == maxSources {
+		if i = s.sources.quietest().number; s.sources.list[i].suspect != nil {
+			d.believe(i)
+		}
+	}
+	s.sources.put(i, key, s.tags)
+	d.hear(i)
+	return i
+}
+
+func (d *Driver) hear(i int) {
+	s := d.series
+	s.sources.list[i].heard, s.heard = d.now.Clock, d.now.Clock
+	s.sources.changed(i)
+}
+
+// admit takes a reading whose time is believed.
+func (d *Driver) admit(i int, r *stream.Reading) {
+	s := d.series
+	if d.spec.shape.watchdog {
+		s.body.move(d, true)
+	}
+	d.progressTo(i, r.Time)
+	s.body.take(d, &s.sources.list[i], r, false)
+	s.body.move(d, false)
+}
+
+// progressTo notes that source number i has sent a reading of time t.
+func (d *Driver) progressTo(i int, t stream.Time) {
+	s, slack := d.series, d.spec.slack
+	src := &s.sources.list[i]
+	if slack.auto && src.newest != stream.Dawn {
+		if s.delays == nil {
+			s.delays = new(delays)
+		}
+		s.delays.add(src.newest.Add(d.now.Clock - src.heard).Sub(t))
+	}
+	if t <= src.newest && len(s.sources.list) > 1 && slack.count == 0 && !d.spec.shape.watchdog {
+		// Its silence runs on, or a device whose clock is stuck would hold the others back.
+		s.heard = d.now.Clock
+		return
+	}
+	src.newest, src.runs = max(src.newest, t), true
+	if slack.count == 0 {
+		src.watermark = max(src.watermark, src.newest.Add(-s.slack(d.spec)))
+		src.lead = src.watermark
+	} else if src.recent = keepNewest(src.recent, t, slack.count+1); len(src.recent) > slack.count {
+		src.watermark = max(src.watermark, src.recent[0])
+		src.lead = src.watermark
+	} else {
+		src.lead = max(src.watermark, src.recent[0].Add(-slack.time))
+	}
+	d.hear(i)
+}
+
+// runOn completes the progress of a series that has nothing left to emit.
+func (d *Driver) runOn(p *Progress) {
+	front := d.series.sources.front
+	if p.Runs = front.standing == stream.Never && front.running != stream.Never; p.Runs {
+		p.Spoken = front.silent(d.now.Clock)
+	} else {
+		p.Spoken = max(p.Spoken, front.silent(d.now.Clock).Add(-p.Lag))
+	}
+}
