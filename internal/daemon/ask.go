@@ -17,14 +17,14 @@ import (
 	"edged/stream"
 )
 
-// current returns the session, or why there is none.
-func (d *daemon) current() (*session, error) {
+// current returns the tenure, or why there is none.
+func (d *daemon) current() (*tenure, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.session == nil {
+	if d.tenure == nil {
 		return nil, fmt.Errorf("the store accepts no writes: %w", d.closed)
 	}
-	return d.session, nil
+	return d.tenure, nil
 }
 
 // Rejects implements web.Daemon.
@@ -87,8 +87,8 @@ const (
 	accountsPatience = time.Second
 )
 
-// get returns the latest accounts known. There is no session while the store is closed.
-func (a *accountCache) get(ctx context.Context, s *session) *engine.Accounts {
+// get returns the latest accounts known. There is no tenure while the store is closed.
+func (a *accountCache) get(ctx context.Context, s *tenure) *engine.Accounts {
 	if s != nil {
 		select {
 		case <-a.refresh(s):
@@ -102,7 +102,7 @@ func (a *accountCache) get(ctx context.Context, s *session) *engine.Accounts {
 	return &engine.Accounts{}
 }
 
-func (a *accountCache) refresh(s *session) <-chan struct{} {
+func (a *accountCache) refresh(s *tenure) <-chan struct{} {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.pending != nil {

@@ -18,12 +18,12 @@ const (
 	longestCommit = time.Second
 )
 
-// run is the commit loop. It returns when the session ends.
-func (in *intake) run(s *session, journaled journal.Stamp) error {
+// run is the commit loop. It returns when the tenure ends.
+func (in *intake) run(s *tenure, journaled journal.Stamp) error {
 	defer func() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
-		in.beginWait() // until the next session's first commit
+		in.beginWait() // until the next tenure's first commit
 	}()
 	if err := in.resume(s, journaled); err != nil {
 		return err
@@ -51,12 +51,12 @@ func (in *intake) run(s *session, journaled journal.Stamp) error {
 }
 
 // commit makes the open batch durable, and only then acknowledges it and lets the engine have it.
-func (in *intake) commit(s *session, waiting string) error {
+func (in *intake) commit(s *tenure, waiting string) error {
 	in.seal()
 	return in.write(s, waiting)
 }
 
-func (in *intake) write(s *session, waiting string) error {
+func (in *intake) write(s *tenure, waiting string) error {
 	entry := in.sealed.Bytes()
 	if len(entry) == 0 {
 		in.acknowledge()
@@ -75,9 +75,9 @@ func (in *intake) write(s *session, waiting string) error {
 	return nil
 }
 
-// resume settles the batch that the last session failed on. A write that failed may
+// resume settles the batch that the last tenure failed on. A write that failed may
 // have landed all the same, and recovery has then already applied it.
-func (in *intake) resume(s *session, journaled journal.Stamp) error {
+func (in *intake) resume(s *tenure, journaled journal.Stamp) error {
 	if in.sealed.last <= journaled.Up {
 		in.sealed.Reset(nil)
 	}
@@ -163,7 +163,7 @@ func (in *intake) beginWait() {
 }
 
 // append waits out a full disk, which leaves the store sound and the sinks free to drain it.
-func (in *intake) append(s *session, entry []byte) (seq uint64, err error) {
+func (in *intake) append(s *tenure, entry []byte) (seq uint64, err error) {
 	write := s.store.Append
 	if in.sealed.messages == 0 {
 		write = s.store.AppendClock

@@ -31,7 +31,7 @@ type courier struct {
 	delivered, refused int64
 }
 
-// A round is a courier's work in one session.
+// A round is a courier's work in one tenure.
 type round struct {
 	queue   *store.Queue
 	batch   int           // the most results in one write
@@ -65,10 +65,10 @@ func (d *daemon) dispatch() {
 	d.mu.Unlock()
 	for _, c := range couriers {
 		if !c.running() {
-			c.start(d.session, min(c.spec.Batch, batchShare(d.config.Limits.Memory)))
+			c.start(d.tenure, min(c.spec.Batch, batchShare(d.config.Limits.Memory)))
 		}
 	}
-	for _, b := range d.session.store.Backlogs() {
+	for _, b := range d.tenure.store.Backlogs() {
 		if b.Orphan && b.Results > 0 {
 			d.log.Warn("results wait for a sink that is no longer configured: add a sink of that name to deliver them", "sink", b.Sink, "results", b.Results)
 		}
@@ -81,7 +81,7 @@ func (c *courier) serves(spec *sinks.Spec) bool {
 
 func (c *courier) running() bool { return c.round != nil && !c.round.isEnding() }
 
-func (c *courier) start(s *session, batch int) {
+func (c *courier) start(s *tenure, batch int) {
 	ctx, abort := context.WithCancel(context.Background())
 	r := &round{queue: s.store.Queue(c.spec.Name), batch: batch, ending: make(chan struct{}), abort: abort, stopped: make(chan struct{})}
 	before := c.round

@@ -5,7 +5,7 @@
 //	inlet.Message    a broker's   stamps it and adds it to the open batch    inlet.go
 //	intake.commit    the commit's appends the batch to the journal, synced,  commit.go
 //	                              and only then acknowledges it
-//	session.apply    the engine's makes readings, windows and results, and   session.go
+//	tenure.apply    the engine's makes readings, windows and results, and   tenure.go
 //	                              publishes those to the outbox
 //	courier.deliver  a sink's     sends results, then moves its cursor       courier.go
 //
@@ -70,8 +70,8 @@ type daemon struct {
 	// Run's goroutine changes these under mu, and so reads them without.
 	mu       sync.Mutex
 	config   *config.Config
-	session  *session // nil while the store is closed
-	closed   error    // why it is
+	tenure   *tenure // nil while the store is closed
+	closed   error   // why it is
 	couriers []*courier
 	reloads  web.Reload
 }
@@ -122,8 +122,8 @@ func (d *daemon) supervise(ctx context.Context) error {
 	defer reopen.Stop()
 	for {
 		var failed <-chan struct{}
-		if d.session != nil {
-			failed = d.session.ctx.Done()
+		if d.tenure != nil {
+			failed = d.tenure.ctx.Done()
 		}
 		select {
 		case <-ctx.Done():
@@ -140,10 +140,10 @@ func (d *daemon) supervise(ctx context.Context) error {
 			ready()
 			d.Alive()
 		case <-failed:
-			if time.Since(d.session.opened) > time.Minute {
+			if time.Since(d.tenure.opened) > time.Minute {
 				d.failures = 0
 			}
-			reopen.Reset(d.fail(context.Cause(d.session.ctx)))
+			reopen.Reset(d.fail(context.Cause(d.tenure.ctx)))
 		case <-d.Reload:
 			d.reload()
 		}
@@ -171,7 +171,7 @@ func beatUntil(hooks ...func()) (stop func()) {
 // open recovers from the store and sets everything going on it.
 func (d *daemon) open() error {
 	began := time.Now()
-	s, err := d.recoverSession()
+	s, err := d.recoverTenure()
 	if err != nil {
 		return err
 	}
@@ -184,19 +184,19 @@ func (d *daemon) open() error {
 	d.intake.connect(d.config, d.identity)
 	s.start(d.intake)
 	d.mu.Lock()
-	d.session, d.closed = s, nil
+	d.tenure, d.closed = s, nil
 	d.mu.Unlock()
 	d.dispatch()
 	d.log.Info("the store is open", "took", time.Since(began).Round(time.Millisecond))
 	return nil
 }
 
-// errReopen ends a session that has nothing wrong with it.
+// errReopen ends a tenure that has nothing wrong with it.
 var errReopen = errors.New("it is being opened again under new limits")
 
 // fail closes the store, if it is open, and returns how long to leave it so.
 func (d *daemon) fail(cause error) time.Duration {
-	_ = d.closeSession(cause) // the cause says more
+	_ = d.endTenure(cause) // the cause says more
 	switch {
 	case errors.Is(cause, errReopen):
 		return 0
@@ -209,10 +209,10 @@ func (d *daemon) fail(cause error) time.Duration {
 	return mqtt.Backoff(d.failures, longestReopen)
 }
 
-func (d *daemon) closeSession(cause error) error {
-	s := d.session
+func (d *daemon) endTenure(cause error) error {
+	s := d.tenure
 	d.mu.Lock()
-	d.session, d.closed = nil, cause
+	d.tenure, d.closed = nil, cause
 	d.mu.Unlock()
 	if s == nil {
 		return nil
@@ -226,14 +226,14 @@ func (d *daemon) closeSession(cause error) error {
 // stop acknowledges what has arrived, saves the open windows, and gives the sinks a moment.
 func (d *daemon) stop() error {
 	d.intake.refuse(func(*inlet) bool { return true })
-	if s := d.session; s != nil {
+	if s := d.tenure; s != nil {
 		d.intake.flush(s.ctx)
 		if err := s.ask(s.ctx, (*core.Core).Checkpoint); err != nil {
 			d.log.Warn("the open windows are not saved: the next start makes them again from the journal", "error", err)
 		}
 		recall(d.couriers, true)
 	}
-	err := d.closeSession(errors.New("edged is stopping"))
+	err := d.endTenure(errors.New("edged is stopping"))
 	for _, c := range d.couriers {
 		c.close()
 	}

@@ -241,7 +241,7 @@ func TestABatchInHandIsWrittenAgainOnlyIfRecoveryDidNotFindIt(t *testing.T) {
 	t.Parallel()
 	for _, landed := range []bool{true, false} {
 		d := newDaemon(Options{Config: configure(t, t.TempDir(), "127.0.0.1:1", minutely)})
-		s, err := d.recoverSession()
+		s, err := d.recoverTenure()
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -254,16 +254,16 @@ func TestABatchInHandIsWrittenAgainOnlyIfRecoveryDidNotFindIt(t *testing.T) {
 		if err = errors.Join(err, s.store.Close()); err != nil {
 			t.Fatal(err)
 		}
-		if d.session, err = d.recoverSession(); err != nil {
+		if d.tenure, err = d.recoverTenure(); err != nil {
 			t.Fatal(err)
 		}
-		d.session.start(in)
+		d.tenure.start(in)
 		in.flush(t.Context())
 		counted := (&running{daemon: d}).waitFor(t, "the message", func(s web.Status) bool { return s.Messages.Received > 0 })
 		if n := counted.Messages.Received; n != 1 {
 			t.Errorf("landed %v: the message counts %d times", landed, n)
 		}
-		if err := d.closeSession(errReopen); err != nil {
+		if err := d.endTenure(errReopen); err != nil {
 			t.Error(err)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 // The intake gathers messages from every broker into batches. It outlives the
-// store's failures, so a batch that could not be written waits for the next session.
+// store's failures, so a batch that could not be written waits for the next tenure.
 type intake struct {
 	log     *slog.Logger
 	monitor *web.Monitor

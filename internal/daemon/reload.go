@@ -75,9 +75,9 @@ func (d *daemon) prepare(next *config.Config) error {
 	return err
 }
 
-// adopt cannot fail: if the store does, its next session switches to next as it recovers.
+// adopt cannot fail: if the store does, its next tenure switches to next as it recovers.
 func (d *daemon) adopt(next *config.Config) {
-	old, s := d.config, d.session
+	old, s := d.config, d.tenure
 	d.intake.refuse(func(l *inlet) bool { return !l.serves(next) })
 	if s != nil {
 		// What arrived under the old settings is counted under them.

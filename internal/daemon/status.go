@@ -36,23 +36,23 @@ func (d *daemon) Healthy() error {
 // Status implements web.Daemon.
 func (d *daemon) Status(ctx context.Context) web.Status {
 	d.mu.Lock()
-	c, session, closed, couriers, reloads := d.config, d.session, d.closed, d.couriers, d.reloads
+	c, tenure, closed, couriers, reloads := d.config, d.tenure, d.closed, d.couriers, d.reloads
 	d.mu.Unlock()
 	s := web.Status{
 		Version: d.Version, Config: c.Path, Reload: reloads,
 		Memory: web.Memory{Limit: c.Limits.Memory},
 		Store:  web.Store{Dir: c.DataDir, Limit: c.Limits.Disk, Free: -1},
 	}
-	describeAccounts(&s, c, d.accounts.get(ctx, session))
+	describeAccounts(&s, c, d.accounts.get(ctx, tenure))
 	s.Now, s.Uptime = time.Now().UTC(), web.SecondsOf(time.Since(d.started))
 	d.intake.describe(&s)
 	for _, courier := range couriers {
 		s.Sinks = append(s.Sinks, courier.describe())
 	}
-	if session == nil {
+	if tenure == nil {
 		s.Store.Error = closed.Error()
 	} else {
-		describeStore(&s, session.store)
+		describeStore(&s, tenure.store)
 	}
 	return s
 }

@@ -12,8 +12,8 @@ import (
 	"edged/internal/store"
 )
 
-// A session is the time from one opening of the store to its closing. Any failure ends all of it.
-type session struct {
+// A tenure is the time from one opening of the store to its closing. Any failure ends all of it.
+type tenure struct {
 	store   *store.Store
 	core    *core.Core // for the engine's goroutine alone, once started
 	opened  time.Time
@@ -50,7 +50,7 @@ const (
 	savingShare   = 5
 )
 
-func (d *daemon) recoverSession() (*session, error) {
+func (d *daemon) recoverTenure() (*tenure, error) {
 	c := d.config
 	options := storeOptions(c)
 	options.Logger, options.Fault = d.log, d.fault
@@ -58,7 +58,7 @@ func (d *daemon) recoverSession() (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{
+	s := &tenure{
 		store: st, opened: time.Now(), cache: cacheSize{whole: engineShare(c.Limits.Memory)},
 		tasks: make(chan task, maxTasks), capacity: queueShare(c.Limits.Memory), room: make(chan struct{}, 1),
 	}
@@ -70,15 +70,15 @@ func (d *daemon) recoverSession() (*session, error) {
 	return s, nil
 }
 
-func (s *session) start(in *intake) {
+func (s *tenure) start(in *intake) {
 	s.ctx, s.fail = context.WithCancelCause(context.Background())
 	journaled := s.core.Stamp()
 	s.running.Go(func() { s.fail(in.run(s, journaled)) })
 	s.running.Go(func() { s.fail(s.run(in)) })
 }
 
-// enqueue hands the engine a synced entry, once there is room. If the session ends first, recovery finds it in the journal.
-func (s *session) enqueue(seq uint64, entry []byte) {
+// enqueue hands the engine a synced entry, once there is room. If the tenure ends first, recovery finds it in the journal.
+func (s *tenure) enqueue(seq uint64, entry []byte) {
 	for s.queued.Load() > s.capacity {
 		select {
 		case <-s.room:
@@ -94,8 +94,8 @@ func (s *session) enqueue(seq uint64, entry []byte) {
 }
 
 // ask has the engine's goroutine make a call, after the entries committed so far. An error
-// from the call ends the session. If ctx ends first, the call may still be made later.
-func (s *session) ask(ctx context.Context, call func(*core.Core) error) error {
+// from the call ends the tenure. If ctx ends first, the call may still be made later.
+func (s *tenure) ask(ctx context.Context, call func(*core.Core) error) error {
 	t := task{call: call, done: make(chan struct{})}
 	for tasks := s.tasks; ; tasks = nil {
 		select {
@@ -111,7 +111,7 @@ func (s *session) ask(ctx context.Context, call func(*core.Core) error) error {
 }
 
 // run is the engine's goroutine.
-func (s *session) run(in *intake) error {
+func (s *tenure) run(in *intake) error {
 	publish := time.NewTimer(0)
 	defer publish.Stop()
 	for pending, published := true, time.Now(); ; {
@@ -135,7 +135,7 @@ func (s *session) run(in *intake) error {
 	}
 }
 
-func (s *session) apply(t task) error {
+func (s *tenure) apply(t task) error {
 	if t.call != nil {
 		err := t.call(s.core)
 		if err == nil {
@@ -159,7 +159,7 @@ func (s *session) apply(t task) error {
 	return nil
 }
 
-func (s *session) checkpoint() error {
+func (s *tenure) checkpoint() error {
 	began := time.Now()
 	var err error
 	settings, accounts := s.core.Settings(), s.core.Engine().Accounts()
@@ -173,7 +173,7 @@ func (s *session) checkpoint() error {
 	return err
 }
 
-func (s *session) publish() error {
+func (s *tenure) publish() error {
 	if err := s.core.Publish(); err != nil {
 		return err
 	}
