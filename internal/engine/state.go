@@ -3,9 +3,6 @@ package engine
 import (
 	"encoding/binary"
 	"errors"
-	"maps"
-	"slices"
-	"strings"
 
 	"edged/stream"
 )
@@ -54,72 +51,4 @@ func (e *Engine) check(err error) bool {
 		e.err = err
 	}
 	return false
-}
-
-// Memory is a State that lives in memory, for tests.
-type Memory struct {
-	values map[string][]byte
-	sorted []string // the keys, some perhaps deleted
-	added  []string // keys that are not in sorted yet
-}
-
-// NewMemory returns an empty state.
-func NewMemory() *Memory { return &Memory{values: map[string][]byte{}} }
-
-// Clone returns a copy that does not change with m.
-func (m *Memory) Clone() *Memory {
-	return &Memory{values: maps.Clone(m.values), sorted: slices.Clone(m.sorted), added: slices.Clone(m.added)}
-}
-
-// Bytes is the size of all keys and values.
-func (m *Memory) Bytes() int {
-	total := 0
-	for key, value := range m.values {
-		total += len(key) + len(value)
-	}
-	return total
-}
-
-// Get implements State.
-func (m *Memory) Get(key []byte) ([]byte, error) { return slices.Clone(m.values[string(key)]), nil }
-
-// Put implements State.
-func (m *Memory) Put(key, value []byte) error {
-	if _, known := m.values[string(key)]; !known {
-		m.added = append(m.added, string(key))
-	}
-	m.values[string(key)] = append([]byte{}, value...)
-	return nil
-}
-
-// Delete implements State.
-func (m *Memory) Delete(key []byte) error {
-	delete(m.values, string(key))
-	return nil
-}
-
-// Scan implements State.
-func (m *Memory) Scan(prefix, from []byte, visit func(key, value []byte) bool) error {
-	if len(m.added) > 0 {
-		slices.Sort(m.added)
-		merged := make([]string, 0, len(m.sorted)+len(m.added))
-		for _, key := range m.added {
-			at, _ := slices.BinarySearch(m.sorted, key)
-			merged, m.sorted = append(append(merged, m.sorted[:at]...), key), m.sorted[at:]
-		}
-		m.sorted, m.added = slices.Compact(append(merged, m.sorted...)), nil
-	}
-	first, _ := slices.BinarySearch(m.sorted, max(string(prefix), string(from)))
-	for _, key := range m.sorted[first:] {
-		if value, ok := m.values[key]; !strings.HasPrefix(key, string(prefix)) || ok && !visit([]byte(key), value) {
-			break
-		}
-	}
-	return nil
-}
-
-// Drop implements State.
-func (m *Memory) Drop(prefix []byte) error {
-	maps.DeleteFunc(m.values, func(key string, _ []byte) bool { return strings.HasPrefix(key, string(prefix)) })
-	return nil
 }

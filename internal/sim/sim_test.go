@@ -141,7 +141,10 @@ func TestCacheSize(t *testing.T) {
 				cfg, steps := parse(t, c.pipelines()), c.world(rng, *seriesCount, each, false).steps(rng)
 				small := newMemoryGateway(t, cfg, 100)
 				small.apply(steps)
-				requireSame(t, small.finish(), calm(t, cfg, steps))
+				want := calm(t, cfg, steps)
+				if requireSame(t, small.finish(), want); len(want.results) == 0 {
+					t.Error("there are no results to compare")
+				}
 			})
 		})
 	}

@@ -2,11 +2,11 @@ package sim
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"edged/stream"
@@ -35,6 +35,19 @@ func (r reading) has(field string) bool {
 }
 
 func (r reading) v() float64 { return r.fields["v"] }
+
+// fieldNames are all the fields that a reading may have.
+var fieldNames = []string{"batch", "event", "job", "km", "meter", "n", "ttl", "v"}
+
+func (r reading) payload() []byte {
+	b := strconv.AppendInt(append(make([]byte, 0, 128), `{"ts":`...), int64(r.time/stream.Time(time.Millisecond)), 10)
+	for _, name := range fieldNames {
+		if x, ok := r.fields[name]; ok {
+			b = strconv.AppendFloat(append(append(append(b, `,"`...), name...), `":`...), x, 'f', -1, 64)
+		}
+	}
+	return append(b, '}')
+}
 
 // A world is the readings of one run, in the order of their arrival.
 type world []reading
@@ -107,12 +120,7 @@ func (w world) steps(rng *rand.Rand) []step {
 		if rng.IntN(3) == 0 {
 			steps = append(steps, step{at: before + (r.arrival-before)/2})
 		}
-		body := map[string]float64{"ts": float64(r.time / stream.Time(time.Millisecond))}
-		for name, x := range r.fields {
-			body[name] = x
-		}
-		payload, _ := json.Marshal(body)
-		steps, before = append(steps, step{r.arrival, r.input + "/" + r.site + "/" + r.device, payload}), r.arrival
+		steps, before = append(steps, step{r.arrival, r.input + "/" + r.site + "/" + r.device, r.payload()}), r.arrival
 	}
 	return append(steps, step{at: w.horizon() + 60*sec})
 }
