@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"edged/internal/config"
-	"edged/internal/settings"
 	"edged/internal/term"
 	"edged/internal/web"
 	"edged/stream"
@@ -24,35 +22,20 @@ type daemonFlags struct {
 	Address string `placeholder:"HOST:PORT" help:"Ask here, with the token in $$EDGED_TOKEN, and read no configuration."`
 }
 
-// client finds the daemon. It reads only the key http, since a daemon whose
-// file has gone bad still runs, and that is just when it is asked how it is.
+// client finds the daemon.
 func (f *daemonFlags) client() (*web.Client, error) {
 	token := stream.Secret(os.Getenv("EDGED_TOKEN"))
 	if f.Address != "" {
 		return web.NewClient(f.Address, token), nil
 	}
-	var listen string
-	if path, err := config.Find(f.Config); err == nil {
-		text, err := settings.ReadFile(path)
-		if err != nil && path != config.SystemPath() { // which only the service's user may be able to read
-			return nil, usageError{fmt.Errorf("cannot read the configuration: %w", err)}
-		}
-		doc := settings.Parse(path, text)
-		if doc.Root().Shape() == stream.Absent { // not YAML, but the lines of http may be
-			doc = settings.Parse(path, regexp.MustCompile(`(?m)^http:.*(\n+[ \t#].*)*`).Find(text))
-		}
-		doc.Read(func(root stream.Setting) {
-			if http := root.Key("http"); http.Shape() == stream.Word {
-				listen = http.Text()
-			} else {
-				listen, token = http.Key("listen").Text(), cmp.Or(http.Secret("token"), token)
-			}
-		})
+	http, err := config.FindHTTP(f.Config)
+	if err != nil {
+		return nil, usageError{err}
 	}
-	if strings.EqualFold(listen, "off") || strings.EqualFold(listen, "false") {
+	if http.Listen == "" {
 		return nil, fmt.Errorf("%w, because http is off in its configuration", web.ErrNotRunning)
 	}
-	return web.NewClient(cmp.Or(listen, "127.0.0.1:8470"), token), nil
+	return web.NewClient(http.Listen, cmp.Or(http.Token, token)), nil
 }
 
 // status finds the daemon, and asks how it is.

@@ -15,10 +15,6 @@ import (
 	"edged/internal/web"
 )
 
-func init() {
-	register("check", "Report every mistake in the configuration, or show its flow.", &checkCommand{})
-}
-
 type checkCommand struct {
 	configFlag
 	Connect bool `help:"Also try each broker and sink. No result is written, and a running daemon is not disturbed."`

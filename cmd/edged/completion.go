@@ -8,8 +8,6 @@ import (
 	"github.com/alecthomas/kong"
 )
 
-func init() { register("completion", "Print a shell's completion script.", &completionCommand{}) }
-
 type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"One of bash, zsh and fish."`
 }
@@ -31,9 +29,6 @@ func (c *completionCommand) Run(a *app, parsed *kong.Context) error {
 // wordsAfter returns the fixed words that may follow a command.
 func wordsAfter(command *kong.Node) []string {
 	var words []string
-	for _, child := range command.Children {
-		words = append(words, child.Name)
-	}
 	for _, argument := range command.Positional {
 		words = append(words, choicesOf(argument)...)
 	}
@@ -51,9 +46,7 @@ func bashCompletion(commands []*kong.Node) string {
 		names = append(names, command.Name)
 		flags := []string{"--help"}
 		for _, flag := range command.Flags {
-			if !flag.Hidden {
-				flags = append(flags, "--"+flag.Name)
-			}
+			flags = append(flags, "--"+flag.Name)
 			if flag.Enum != "" {
 				fmt.Fprintf(&choices, "\t\t%s:--%s:*) words='%s' ;;\n", command.Name, flag.Name, strings.Join(choicesOf(flag.Value), " "))
 			}
@@ -95,8 +88,6 @@ func fishCompletion(commands []*kong.Node) string {
 		for _, flag := range command.Flags {
 			value := " -r"
 			switch {
-			case flag.Hidden:
-				continue
 			case flag.IsBool():
 				value = ""
 			case flag.Enum != "":

@@ -11,10 +11,6 @@ import (
 	"edged/internal/demo"
 )
 
-func init() {
-	register("demo", "Watch edged work on simulated sensors. It needs no set-up.", &demoCommand{})
-}
-
 type demoCommand struct {
 	Listen string        `default:"127.0.0.1:8470" placeholder:"HOST:PORT" help:"The status page's address on loopback. Default: 127.0.0.1:8470, or a free port if that is taken."`
 	For    time.Duration `placeholder:"DURATION" help:"Stop after this long. Default: at Ctrl-C."`

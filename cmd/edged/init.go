@@ -19,22 +19,17 @@ import (
 	"edged/stream"
 )
 
-func init() {
-	register("init", "Write a configuration for the devices on a broker or in a recording.", &initCommand{})
-}
-
 type initCommand struct {
 	Files    []string      `arg:"" optional:"" name:"recording" help:"Read these instead of listening. - is standard input."`
 	Broker   string        `placeholder:"URL" help:"The broker to listen to. Default: tcp://127.0.0.1:1883."`
 	Topic    []string      `short:"t" sep:"none" default:"#" placeholder:"FILTER" help:"Listen only to these topics. Default: all."`
-	For      time.Duration `default:"15s" placeholder:"15s" aliases:"duration" help:"How long to listen. Ctrl-C ends it sooner."`
+	For      time.Duration `default:"15s" placeholder:"15s" help:"How long to listen. Ctrl-C ends it sooner."`
 	Username string        `short:"u" placeholder:"NAME" help:"Its password is taken from $$MQTT_PASSWORD."`
 	CA       string        `name:"ca" placeholder:"FILE" help:"The authority that signed the broker's certificate."`
 	Cert     string        `placeholder:"FILE" help:"A client certificate."`
 	Key      string        `placeholder:"FILE" help:"The key of that certificate."`
 	Timezone string        `placeholder:"ZONE" help:"Where the devices are, as in Europe/Berlin. Default: this machine's zone."`
-	Config   string        `short:"c" xor:"file" placeholder:"FILE" help:"The file to write. Default: edged.yaml. - is standard output."`
-	Output   string        `short:"o" xor:"file" placeholder:"FILE" hidden:""`
+	Config   string        `short:"c" default:"edged.yaml" placeholder:"FILE" help:"The file to write. Default: edged.yaml. - is standard output."`
 	Force    bool          `help:"Overwrite the file if it exists."`
 }
 
@@ -49,9 +44,8 @@ Examples:
 }
 
 func (c *initCommand) Run(a *app) error {
-	path := cmp.Or(c.Config, c.Output, "edged.yaml")
-	if _, err := os.Lstat(path); err == nil && path != "-" && !c.Force {
-		return fmt.Errorf("%s exists; name another file with -c, or overwrite it with --force", path)
+	if _, err := os.Lstat(c.Config); err == nil && c.Config != "-" && !c.Force {
+		return fmt.Errorf("%s exists; name another file with -c, or overwrite it with --force", c.Config)
 	}
 	o := discover.Options{Zone: localZone()}
 	var err error
@@ -71,33 +65,20 @@ func (c *initCommand) Run(a *app) error {
 	} else if err != nil {
 		return err
 	}
-	if err := c.write(a, path, proposal.YAML); err != nil {
+	ifExists := os.O_EXCL
+	if c.Force {
+		ifExists = os.O_TRUNC
+	}
+	if err := writeFile(a, c.Config, proposal.YAML, ifExists, 0o644); err != nil { // it holds no secret, and the service's user must read it
 		return err
 	}
-	if path == "-" {
+	if c.Config == "-" {
 		preview(a.stderr, proposal, o.Zone)
 		return nil
 	}
 	preview(a.stdout, proposal, o.Zone)
-	fmt.Fprintf(a.stdout, "Wrote %s. Start it with: edged run -c %[1]s\n", path)
+	fmt.Fprintf(a.stdout, "Wrote %s. Start it with: edged run -c %[1]s\n", c.Config)
 	return nil
-}
-
-func (c *initCommand) write(a *app, path string, text []byte) error {
-	if path == "-" {
-		_, err := a.stdout.Write(text)
-		return err
-	}
-	flags := os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	if c.Force {
-		flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
-	}
-	file, err := os.OpenFile(path, flags, 0o644) // it holds no secret, and the service's user must read it
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	return errors.Join(err, file.Close())
 }
 
 // localZone returns this machine's zone under a name that a configuration takes, or else UTC.

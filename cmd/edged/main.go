@@ -1,7 +1,8 @@
 // Edged is a daemon for IoT gateways. It takes readings from MQTT, cuts them into
 // windows, and delivers the results to InfluxDB, MQTT or a file.
 //
-// Each command has a file of its own here, with its flags and its printing.
+// Each command has a file of its own here, with its flags and its printing. They share
+// ask.go, which finds the running daemon, and files.go.
 package main
 
 import (
@@ -9,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -34,20 +35,21 @@ type app struct {
 	stdout, stderr io.Writer
 }
 
-// A command is a struct of flags, as kong reads them. Its Help has an example.
-type command interface{ Help() string }
-
-var commands = map[string]func() kong.Option{}
-
-// register adds a command. Each run of the program parses into a fresh copy of it.
-func register[T any, P interface {
-	*T
-	command
-}](name, summary string, blank P) {
-	commands[name] = func() kong.Option {
-		fresh := *blank
-		return kong.DynamicCommand(name, summary, "", P(&fresh))
-	}
+// commandLine lists the commands in the order of the help. Each is a struct of flags, as kong
+// reads them, with a Run method and a Help that has an example.
+type commandLine struct {
+	Demo       demoCommand       `cmd:"" help:"Watch edged work on simulated sensors. It needs no set-up."`
+	Init       initCommand       `cmd:"" help:"Write a configuration for the devices on a broker or in a recording."`
+	Check      checkCommand      `cmd:"" help:"Report every mistake in the configuration, or show its flow."`
+	Run        runCommand        `cmd:"" help:"Run the daemon."`
+	Service    serviceCommand    `cmd:"" help:"Install and control the system service."`
+	Status     statusCommand     `cmd:"" help:"Say whether the running daemon is losing anything, and why."`
+	Tap        tapCommand        `cmd:"" help:"Watch the running daemon's results or readings as they pass."`
+	Rejects    rejectsCommand    `cmd:"" help:"Show what the running daemon has refused, and why."`
+	Query      queryCommand      `cmd:"" help:"Show the history that a tilted window keeps."`
+	Replay     replayCommand     `cmd:"" help:"Run recorded messages or a data file through the pipelines."`
+	Completion completionCommand `cmd:"" help:"Print a shell's completion script."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 // A usageError is the caller's mistake, not a failure.
@@ -79,26 +81,25 @@ func main() {
 // execute runs one command line and returns its exit code.
 func execute(a *app, args []string) int {
 	helped := false
-	options := []kong.Option{
-		kong.Name("edged"),
-		kong.Description("Turns readings from MQTT into windowed results for InfluxDB, MQTT or a file.\n\nTry it with no set-up:  edged demo"),
-		kong.Writers(a.stdout, a.stderr),
-		kong.Exit(func(int) { helped = true }),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}),
-		kong.Vars{"system_config": config.SystemPath()},
-	}
-	for _, name := range slices.Sorted(maps.Keys(commands)) {
-		options = append(options, commands[name]())
-	}
-	parsed, err := kong.Must(&struct{}{}, options...).Parse(usualSpelling(args))
+	parser := newParser(kong.Writers(a.stdout, a.stderr), kong.Exit(func(int) { helped = true }))
+	parsed, err := parser.Parse(usualSpelling(args))
 	switch {
 	case helped:
 		return exitDone
 	case err != nil:
-		fmt.Fprintf(a.stderr, "edged: %v\nSee `%s --help`.\n", err, commandOf(err))
+		fmt.Fprintf(a.stderr, "edged: %v\n%s\n", err, usageHint(err, args))
 		return exitUsage
 	}
 	return report(a.stderr, parsed.Run(a))
+}
+
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(&commandLine{}, append(options,
+		kong.Name("edged"),
+		kong.Description("Turns readings from MQTT into windowed results for InfluxDB, MQTT or a file.\n\nTry it with no set-up: edged demo"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}),
+		kong.Vars{"system_config": config.SystemPath()},
+	)...)
 }
 
 // usualSpelling accepts what people try first: no arguments, `help` and `--version`.
@@ -114,12 +115,22 @@ func usualSpelling(args []string) []string {
 	return args
 }
 
-func commandOf(err error) string {
-	var failure *kong.ParseError
-	if errors.As(err, &failure) && failure.Context != nil && failure.Context.Selected() != nil {
-		return failure.Context.Selected().FullPath()
+// usageHint says how to mend a command line that does not parse.
+func usageHint(err error, args []string) string {
+	failure, ok := errors.AsType[*kong.ParseError](err)
+	if !ok || failure.Context == nil || failure.Context.Selected() == nil {
+		if strings.HasPrefix(args[0], "-") {
+			return "The command comes first, as in `edged run -c edged.yaml`. See `edged --help`."
+		}
+		return "See `edged --help`."
 	}
-	return "edged"
+	command := failure.Context.Selected().FullPath()
+	for _, arg := range args {
+		if err.Error() == "unexpected argument "+arg && (strings.HasSuffix(arg, ".yaml") || strings.HasSuffix(arg, ".yml")) {
+			return "Name the configuration with -c " + arg + ". See `" + command + " --help`."
+		}
+	}
+	return "See `" + command + " --help`."
 }
 
 // report prints a command's error and returns the exit code for it.

@@ -35,7 +35,8 @@ func checkArgs(t *testing.T, text string, flags ...string) []string {
 }
 
 func TestEveryCommandHasHelpWithAnExample(t *testing.T) {
-	for name := range commands {
+	for _, command := range newParser().Model.Children {
+		name := command.Name
 		expectRun(t, nil, exitDone, "\n  "+name, "")
 		if help := expectRun(t, []string{name, "--help"}, exitDone, "Usage: edged "+name, ""); !strings.Contains(help, "Example") {
 			t.Errorf("%s has no example", name)
@@ -47,6 +48,8 @@ func TestBadUsage(t *testing.T) {
 	expectRun(t, []string{"chek"}, exitUsage, "", `did you mean "check"`)
 	expectRun(t, []string{"check", "--conect"}, exitUsage, "", "See `edged check --help`")
 	expectRun(t, []string{"check", "-c", "nowhere.yaml"}, exitUsage, "", "nowhere.yaml: cannot read")
+	expectRun(t, []string{"check", "mine.yaml"}, exitUsage, "", "with -c mine.yaml")
+	expectRun(t, []string{"--config", "mine.yaml", "--test"}, exitUsage, "", "The command comes first")
 	expectRun(t, []string{"service", "begin"}, exitUsage, "", "must be one of")
 }
 

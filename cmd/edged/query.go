@@ -15,8 +15,6 @@ import (
 	"edged/stream"
 )
 
-func init() { register("query", "Show the history that a tilted window keeps.", &queryCommand{}) }
-
 type queryCommand struct {
 	daemonFlags
 	Series []string `arg:"" optional:"" name:"pipeline|tag=value" help:"The pipeline, unless only one is tilted, and the tags that a series must have."`
@@ -28,13 +26,13 @@ type queryCommand struct {
 	Level  string   `placeholder:"SIZE" help:"Use only the slots of one level, such as 1d, or list those of all levels with 'all'."`
 	Limit  int      `placeholder:"N" help:"The most series to show. Default: 100."`
 	Format string   `enum:"table,csv,json" default:"table" help:"table, csv or json."`
-	JSON   bool     `name:"json" help:"The same as --format json."`
+	JSON   bool     `help:"The same as --format json."`
 }
 
 func (*queryCommand) Help() string {
 	return `Answers from the finest slots that cover the range, and states the range that they really cover. It asks the running daemon, or reads data_dir if the daemon is stopped.
 
-Example:
+Examples:
 
   edged query history device=d1 --last 24h
   edged query history --from 2026-03-01 --to 2026-04-01 --field mean --format csv`

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"slices"
@@ -16,10 +14,6 @@ import (
 	"edged/internal/web"
 	"edged/stream"
 )
-
-func init() {
-	register("rejects", "Show what the running daemon has refused, and why.", &rejectsCommand{})
-}
 
 type rejectsCommand struct {
 	daemonFlags
@@ -115,7 +109,7 @@ func (c *rejectsCommand) export(a *app, rejects []*web.Reject) error {
 			written[string(line)], text = true, append(text, line...)
 		}
 	}
-	if err := writeNew(c.Export, text, a.stdout); err != nil {
+	if err := writeFile(a, c.Export, text, os.O_EXCL, 0o600); err != nil { // an earlier export may be the only copy
 		return err
 	}
 	fmt.Fprintf(a.stderr, "Exported %s.\n", term.Plural(len(written), "message"))
@@ -123,20 +117,4 @@ func (c *rejectsCommand) export(a *app, rejects []*web.Reject) error {
 		fmt.Fprintf(a.stderr, "Left out %s with no message, such as a result that a sink refused. --json shows them.\n", term.Plural(other, "reject"))
 	}
 	return nil
-}
-
-// writeNew never overwrites a file: an earlier export may be the only copy.
-func writeNew(path string, text []byte, stdout io.Writer) error {
-	if path == "-" {
-		_, err := stdout.Write(text)
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists; remove it, or choose another name", path)
-	} else if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	return errors.Join(err, file.Close())
 }

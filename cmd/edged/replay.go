@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,10 +11,6 @@ import (
 	"edged/internal/replay"
 	"edged/internal/term"
 )
-
-func init() {
-	register("replay", "Run recorded messages or a data file through the pipelines.", &replayCommand{})
-}
 
 type replayCommand struct {
 	configFlag
@@ -46,8 +41,11 @@ func (c *replayCommand) Run(a *app) (err error) {
 	if err != nil {
 		return err
 	}
+	if err := c.sparesItsFiles(cfg.Path); err != nil {
+		return err
+	}
 	bar := &replay.Progress{Terminal: io.Discard, Now: time.Now}
-	if bar.Total, err = c.size(cfg.Path); err != nil {
+	if bar.Total, err = c.size(); err != nil {
 		return err
 	}
 	o := c.options(a, bar)
@@ -91,12 +89,22 @@ func (c *replayCommand) options(a *app, bar *replay.Progress) replay.Options {
 	return o
 }
 
-// size returns the size of all the files, or 0 if one is a pipe. It finds a wrong name before anything is printed or overwritten.
-func (c *replayCommand) size(configPath string) (total int64, err error) {
+// sparesItsFiles refuses a --rejects that names one of the files that the replay reads.
+func (c *replayCommand) sparesItsFiles(configPath string) error {
 	rejects, _ := os.Stat(c.Rejects)
-	if cfg, err := os.Stat(configPath); err == nil && rejects != nil && os.SameFile(cfg, rejects) {
-		return 0, usageError{fmt.Errorf("--rejects would overwrite the configuration %s; name another file", configPath)}
+	if rejects == nil || !rejects.Mode().IsRegular() {
+		return nil
 	}
+	for _, name := range append([]string{configPath}, c.Files...) {
+		if info, err := os.Stat(name); err == nil && os.SameFile(info, rejects) {
+			return usageError{fmt.Errorf("--rejects would overwrite %s, which the replay reads; name another file", name)}
+		}
+	}
+	return nil
+}
+
+// size returns the size of all the files, or 0 if one is a pipe. It finds a wrong name before anything is printed or overwritten.
+func (c *replayCommand) size() (total int64, err error) {
 	known := true
 	for _, name := range c.Files {
 		if name == "-" {
@@ -109,8 +117,6 @@ func (c *replayCommand) size(configPath string) (total int64, err error) {
 			return 0, fmt.Errorf("cannot read %s: %w", name, errors.Unwrap(err))
 		case info.IsDir():
 			return 0, usageError{fmt.Errorf("%s is a folder; name the files in it", name)}
-		case rejects != nil && info.Mode().IsRegular() && os.SameFile(info, rejects):
-			return 0, usageError{fmt.Errorf("--rejects would overwrite %s, which is to be replayed; name another file", name)}
 		}
 		total, known = total+info.Size(), known && info.Mode().IsRegular()
 	}
@@ -118,25 +124,4 @@ func (c *replayCommand) size(configPath string) (total int64, err error) {
 		return 0, nil
 	}
 	return total, nil
-}
-
-// withFile calls read with the named file, or for - with standard input.
-func withFile(a *app, name string, read func(name string, r io.Reader) error) error {
-	if name == "-" {
-		// Through a pipe of our own, a read that waits for input still ends on a signal.
-		r, w := io.Pipe()
-		defer r.Close()
-		defer context.AfterFunc(a.ctx, func() { w.CloseWithError(errors.New("interrupted")) })()
-		go func() {
-			_, err := io.Copy(w, a.stdin)
-			w.CloseWithError(err)
-		}()
-		return read("standard input", r)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return read(name, file)
 }

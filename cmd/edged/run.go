@@ -14,8 +14,6 @@ import (
 	"edged/internal/service"
 )
 
-func init() { register("run", "Run the daemon.", &runCommand{}) }
-
 type runCommand struct{ configFlag }
 
 func (*runCommand) Help() string {

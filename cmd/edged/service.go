@@ -9,10 +9,6 @@ import (
 	"edged/internal/service"
 )
 
-func init() {
-	register("service", "Install and control the system service.", &serviceCommand{})
-}
-
 type serviceCommand struct {
 	Action string `arg:"" enum:"install,uninstall,start,stop,restart,status" help:"One of install, uninstall, start, stop, restart and status."`
 	configFlag

@@ -12,10 +12,6 @@ import (
 	"edged/internal/web"
 )
 
-func init() {
-	register("status", "Say whether the running daemon is losing anything, and why.", &statusCommand{})
-}
-
 type statusCommand struct {
 	daemonFlags
 	JSON  bool `help:"Print the answer of /api/status."`
@@ -54,8 +50,7 @@ type statusReport struct {
 }
 
 func (r statusReport) String() string {
-	sections := []string{r.verdict(), r.brokers(), r.inputs(), r.pipelines(), r.sinks(), r.sources(), r.unmatched(), r.room()}
-	return strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n")
+	return strings.Join(nonEmpty(r.verdict(), r.brokers(), r.inputs(), r.pipelines(), r.sinks(), r.sources(), r.unmatched(), r.totals()), "\n")
 }
 
 func (r statusReport) paint(level web.Level, text string) string {
@@ -161,12 +156,11 @@ func (r statusReport) unmatched() string {
 	return t.String()
 }
 
-func (r statusReport) room() string {
+func (r statusReport) totals() string {
 	m, s, t := r.Messages, r.Store, &term.Table{}
 	row := func(name string, facts ...string) {
-		t.Row(r.style.Dim(name), strings.Join(slices.DeleteFunc(facts, func(s string) bool { return s == "" }), "; "))
+		t.Row(r.style.Dim(name), strings.Join(nonEmpty(facts...), "; "))
 	}
-	when := func(known bool, fact string) string { return map[bool]string{true: fact}[known] }
 	row("Messages", term.Count(m.Received)+" received",
 		tallyCounts(map[string]int64{"unmatched": m.Unmatched, "redelivered": m.Redelivered, "of edged's own": m.Own}),
 		fmt.Sprintf("%.1f a second in the last minute", r.Intake.Rate), when(r.Intake.Sync > 0, "a sync takes "+r.Intake.Sync.String()))
@@ -174,10 +168,22 @@ func (r statusReport) room() string {
 	row("Disk", term.Size(s.Used)+" of "+term.Size(s.Limit)+" in "+term.Safe(s.Dir), when(s.Free >= 0, term.Size(s.Free)+" free"),
 		when(s.Rejects > 0, term.Plural(s.Rejects, "reject")+" kept"))
 	if s.HistoryReach > 0 {
-		row("History", "late readings can revise windows that closed in at least the last "+s.HistoryReach.String()+" of running", term.Size(s.HistoryBytes))
+		row("Revising", "late readings can correct windows that closed in at least the last "+s.HistoryReach.String()+" of running", term.Size(s.HistoryBytes))
 	}
 	row("Daemon", term.Safe(r.Version), "running for "+r.Uptime.String(), when(r.Reload.Applied > 0, term.Plural(r.Reload.Applied, "reload")), term.Safe(r.Config))
 	return t.String()
+}
+
+// when returns a fact that is known, and otherwise nothing.
+func when(known bool, fact string) string {
+	if !known {
+		return ""
+	}
+	return fact
+}
+
+func nonEmpty(texts ...string) []string {
+	return slices.DeleteFunc(texts, func(s string) bool { return s == "" })
 }
 
 // tallyCounts spells the counts that are not zero, as in "3 duplicate, 12 empty".

@@ -12,10 +12,6 @@ import (
 	"edged/internal/web"
 )
 
-func init() {
-	register("tap", "Watch the running daemon's results or readings as they pass.", &tapCommand{})
-}
-
 type tapCommand struct {
 	daemonFlags
 	Names    []string `arg:"" optional:"" name:"name" help:"Pipelines, for their results, or inputs, for their readings. Default: every pipeline."`

@@ -7,8 +7,6 @@ import (
 	"strings"
 )
 
-func init() { register("version", "Print the version.", &versionCommand{}) }
-
 // release is set by the linker when packages are built.
 var release string
 
