@@ -101,7 +101,7 @@ linters:
           files: ["!**/internal/settings/**", "!$test"]
           deny: [{pkg: gopkg.in/yaml, desc: settings are read through stream.Setting}]
         leaves:
-          files: ["**/stream/*.go", "**/internal/charset/*.go", "**/internal/document/*.go", "**/internal/spelling/*.go", "!$test"]
+          files: ["**/stream/*.go", "**/internal/charset/*.go", "**/internal/document/*.go", "**/internal/durable/*.go", "**/internal/spelling/*.go", "!$test"]
           deny: &ours [{pkg: edged/, desc: see the import table in .golangci.yml}]
         on-stream:
           files:
@@ -116,7 +116,7 @@ linters:
             - "**/internal/wire/*.go"
             - "!$test"
           list-mode: lax
-          allow: [edged/stream, edged/internal/wire, edged/internal/spelling]
+          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/durable]
           deny: *ours
         ingest:
           files: ["**/ingest/*.go", "**/internal/recording/*.go", "!$test"]
@@ -146,7 +146,7 @@ linters:
         sinks:
           files: ["**/sinks/*.go", "!$test"]
           list-mode: lax
-          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/mqtt]
+          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/durable, edged/internal/mqtt]
           deny: *ours
         settings:
           files: ["**/internal/settings/*.go", "!$test"]

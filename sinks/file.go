@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"edged/internal/durable"
 	"edged/internal/mqtt"
 	"edged/stream"
 )
@@ -154,7 +155,7 @@ func (f *fileSink) extend(file *os.File, lines []byte) (int, error) {
 		return 0, err
 	}
 	if size == 0 {
-		mqtt.SyncFolder(filepath.Dir(f.path))
+		_ = durable.SyncFolder(filepath.Dir(f.path)) // not every file system can, and the lines are written
 	}
 	return len(lines), nil
 }

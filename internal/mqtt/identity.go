@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"edged/internal/durable"
 )
 
 const identityFile = "mqtt-session.json"
@@ -123,16 +125,8 @@ func (id *Identity) save() error {
 	if err := os.Rename(file.Name(), id.path); err != nil {
 		return err
 	}
-	SyncFolder(dir)
+	_ = durable.SyncFolder(dir) // at worst, a power cut leaves the old
 	return nil
-}
-
-// SyncFolder makes new names in dir survive a power cut, on the systems that allow it.
-func SyncFolder(dir string) {
-	if folder, err := os.Open(dir); err == nil {
-		_ = folder.Sync()
-		_ = folder.Close()
-	}
 }
 
 // clientID is 23 letters and digits, which every broker must accept. Without an identity it is random.

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
+
+	"edged/internal/durable"
 )
 
 // format is the version of everything in the folder.
@@ -126,7 +128,7 @@ func replaceFile(path string, data []byte) error {
 		_ = os.Remove(draft) // the next attempt overwrites it anyway
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return durable.SyncFolder(filepath.Dir(path))
 }
 
 func removeFile(path string) error {
@@ -145,7 +147,7 @@ func (f *folder) has(name string) bool {
 func (f *folder) flag(name string) error { return replaceFile(f.path(name), nil) }
 
 func (f *folder) unflag(name string) error {
-	return errors.Join(removeFile(f.path(name)), syncDir(f.dir))
+	return errors.Join(removeFile(f.path(name)), durable.SyncFolder(f.dir))
 }
 
 // walk visits the named entries and all below them. Files may vanish meanwhile.

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"edged/internal/durable"
 )
 
 const (
@@ -68,7 +70,7 @@ func openJournal(f *folder) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return j, errors.Join(syncData(file), file.Close(), syncDir(f.path(journalDir)))
+	return j, errors.Join(syncData(file), file.Close(), durable.SyncFolder(f.path(journalDir)))
 }
 
 // each visits the intact frames in order. It reports whether the last segment ends in something else.
@@ -237,7 +239,7 @@ func (j *journal) adopt() (err error) {
 	if j.file, err = os.OpenFile(path, os.O_WRONLY|noFollow, 0); err != nil {
 		return err
 	}
-	return syncDir(j.path(journalDir))
+	return durable.SyncFolder(j.path(journalDir))
 }
 
 // trim removes the segments that end by the checkpoint, but never the newest.

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"edged/internal/durable"
 )
 
 // Badger writes through memory maps, where a full disk is not an error but a
@@ -41,7 +43,7 @@ func (f *folder) makeRoom(need int64) error {
 		if err = removeFile(f.path(ballastFile)); err == nil {
 			f.ballasted.Store(false)
 			// Freed blocks may count as free only once the removal is committed.
-			err = errors.Join(syncDir(f.dir), f.room(need))
+			err = errors.Join(durable.SyncFolder(f.dir), f.room(need))
 		}
 	}
 	return err

@@ -18,6 +18,8 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+
+	"edged/internal/durable"
 )
 
 // A Store is one data directory, open.
@@ -115,7 +117,7 @@ func (s *Store) prepare(current bool, old spare) error {
 		}
 	}
 	if !current {
-		if err := errors.Join(replaceFile(s.path(formatFile), []byte(formatLine(format))), syncDir(filepath.Dir(s.dir))); err != nil && !s.has(formatFile) {
+		if err := errors.Join(replaceFile(s.path(formatFile), []byte(formatLine(format))), durable.SyncFolder(filepath.Dir(s.dir))); err != nil && !s.has(formatFile) {
 			return err
 		}
 	}

@@ -30,9 +30,6 @@ func lockDir(dir string) (*os.File, error) {
 
 func unlockDir(file *os.File) error { return file.Close() }
 
-// syncDir does nothing: Windows cannot sync a directory, and NTFS logs its changes.
-func syncDir(string) error { return nil }
-
 func probeDisk(dir string) (disk, error) {
 	name, err := windows.UTF16PtrFromString(dir)
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"edged/internal/durable"
 )
 
 func memFile(id int) string   { return fmt.Sprintf("%s/%05d.mem", treeDir, id) }
@@ -24,7 +26,7 @@ func (t *tree) noteLogs() error {
 	}
 	adviseRandom(t.path(memFile(t.memID)), t.path(logFile(t.logID)))
 	t.handBack()
-	return syncDir(t.path(treeDir))
+	return durable.SyncFolder(t.path(treeDir))
 }
 
 // badgerLog notices the failures of Badger's own goroutines, which only log them.
