@@ -77,6 +77,7 @@ linters:
             - "**/ingest/*.go"
             - "**/internal/charset/*.go"
             - "**/internal/document/*.go"
+            - "**/internal/encode/*.go"
             - "**/internal/engine/*.go"
             - "**/internal/expression/*.go"
             - "**/internal/query/*.go"
@@ -106,6 +107,7 @@ linters:
         on-stream:
           files:
             - "**/synopsis/*.go"
+            - "**/internal/encode/*.go"
             - "**/internal/expression/*.go"
             - "**/internal/logging/*.go"
             - "**/internal/mqtt/*.go"
@@ -113,10 +115,11 @@ linters:
             - "**/internal/store/*.go"
             - "**/internal/term/*.go"
             - "**/internal/timestamp/*.go"
+            - "**/internal/transport/*.go"
             - "**/internal/wire/*.go"
             - "!$test"
           list-mode: lax
-          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/durable]
+          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/durable, edged/internal/transport]
           deny: *ours
         ingest:
           files: ["**/ingest/*.go", "**/internal/recording/*.go", "!$test"]
@@ -141,12 +144,12 @@ linters:
         query:
           files: ["**/internal/query/*.go", "!$test"]
           list-mode: lax
-          allow: [edged/stream, edged/internal/spelling, edged/synopsis, edged/windows, edged/tilted, edged/internal/engine, edged/internal/term, edged/internal/timestamp, edged/sinks]
+          allow: [edged/stream, edged/internal/spelling, edged/synopsis, edged/windows, edged/tilted, edged/internal/engine, edged/internal/term, edged/internal/timestamp, edged/internal/encode]
           deny: *ours
         sinks:
           files: ["**/sinks/*.go", "!$test"]
           list-mode: lax
-          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/durable, edged/internal/mqtt]
+          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/durable, edged/internal/encode, edged/internal/mqtt, edged/internal/transport]
           deny: *ours
         settings:
           files: ["**/internal/settings/*.go", "!$test"]
@@ -161,7 +164,7 @@ linters:
         web:
           files: ["**/internal/web/*.go", "!$test"]
           list-mode: lax
-          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/term, edged/internal/query, edged/sinks]
+          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/term, edged/internal/query, edged/internal/encode]
           deny: *ours
 
   exclusions:
@@ -169,7 +172,7 @@ linters:
     rules:
       - linters: [forbidigo]
         text: pure package
-        path-except: ^(stream|synopsis|windows|tilted|ingest|internal/(charset|document|engine|expression|query|spelling|timestamp|wire))/
+        path-except: ^(stream|synopsis|windows|tilted|ingest|internal/(charset|document|encode|engine|expression|query|spelling|timestamp|wire))/
       - linters: [forbidigo]
         text: pure package
         path: _test\.go

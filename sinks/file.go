@@ -18,22 +18,22 @@ import (
 	"syscall"
 
 	"edged/internal/durable"
-	"edged/internal/mqtt"
+	"edged/internal/encode"
 	"edged/stream"
 )
 
-const stdoutPath = "-"
+const stdoutPath, stdoutTarget = "-", "standard output"
 
 type fileSettings struct {
 	path        string
-	encode      encoder
+	format      encode.Format
 	rotateBytes int64 // 0: never
 	keep        int   // rotated files
 }
 
-func readFile(s stream.Setting, spec *Spec, _ []*mqtt.Broker) destination {
-	f := &fileSettings{path: stdoutPath, encode: readFormat(s), rotateBytes: s.Key("rotate").Bytes(), keep: 5}
-	spec.Target = "standard output"
+func readFile(s stream.Setting, spec *Spec, _ Scope) destination {
+	f := &fileSettings{path: stdoutPath, format: encode.ReadFormat(s), rotateBytes: s.Key("rotate").Bytes(), keep: 5}
+	spec.Target = stdoutTarget
 	if path := s.Need("path", "results.jsonl"); path.Text() != stdoutPath {
 		f.path = path.Path()
 		spec.Target = f.path
@@ -45,6 +45,7 @@ func readFile(s stream.Setting, spec *Spec, _ []*mqtt.Broker) destination {
 			keep.Fail("keep counts rotated files, and this file is not rotated", "add rotate: 10MiB")
 		}
 	}
+	spec.File = f.path
 	spec.absorb(f.path)
 	return f
 }
@@ -84,7 +85,7 @@ type fileSink struct {
 func (f *fileSink) Write(_ context.Context, results []stream.Result) ([]Refusal, error) {
 	lines := make([]byte, 0, 256*len(results))
 	for i := range results {
-		lines = f.encode(lines, &results[i])
+		lines = f.format(lines, &results[i])
 	}
 	for len(lines) > 0 {
 		n, err := f.writeSome(lines)
@@ -232,6 +233,6 @@ func (f *fileSink) rotate() error {
 	return nil
 }
 
-func (f *fileSink) Traffic() mqtt.Traffic { return mqtt.Traffic{Sent: f.written.Load()} }
+func (f *fileSink) Traffic() (sent, received int64) { return f.written.Load(), 0 }
 
 func (f *fileSink) Close() error { return nil }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"edged/internal/encode"
 	"edged/stream"
 	"edged/test/rig"
 )
@@ -20,7 +21,7 @@ func contents(t *testing.T, path string) string {
 func lines(batch []stream.Result) string {
 	var text []byte
 	for i := range batch {
-		text = AppendLine(text, &batch[i])
+		text = encode.AppendLine(text, &batch[i])
 	}
 	return string(text)
 }
@@ -40,9 +41,9 @@ func TestTornLineIsRepaired(t *testing.T) {
 
 func TestWholeLineWithoutItsNewlineIsKept(t *testing.T) {
 	r := result("d", 1)
-	for _, text := range []string{string(AppendJSON(nil, &r)), string(AppendLine(nil, &r)), `[{"note": "mine"}]` + "\n"} {
+	for _, text := range []string{string(encode.AppendJSON(nil, &r)), string(encode.AppendLine(nil, &r)), `[{"note": "mine"}]` + "\n"} {
 		path := rig.WriteFile(t, t.TempDir(), "out", strings.TrimSuffix(text, "\n"))
-		if deliver(t, open(t, "file: {path: %q}", path), r); contents(t, path) != text+string(AppendJSON(nil, &r)) {
+		if deliver(t, open(t, "file: {path: %q}", path), r); contents(t, path) != text+string(encode.AppendJSON(nil, &r)) {
 			t.Errorf("got %q", contents(t, path))
 		}
 	}
@@ -96,7 +97,7 @@ func TestStandardOutput(t *testing.T) {
 	r := result("d", 1)
 	for _, spec := range []*Spec{Stdout(), read(t, `file: {path: "-"}`)} {
 		var out strings.Builder
-		if deliver(t, spec.Open(Env{Stdout: &out}), r); out.String() != string(AppendJSON(nil, &r)) {
+		if deliver(t, spec.Open(Env{Stdout: &out}), r); out.String() != string(encode.AppendJSON(nil, &r)) {
 			t.Errorf("printed %q", &out)
 		}
 	}

@@ -6,16 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"edged/internal/mqtt"
 	"edged/internal/settings"
 	"edged/stream"
 )
 
 const noon = stream.Time(1773489600 * time.Second)
 
-func parse(text string, brokers ...*mqtt.Broker) (*Spec, error) {
+func parse(text string) (*Spec, error) {
 	doc := settings.Parse("edged.yaml", []byte(text))
-	spec := Read("out", doc.Root(), brokers)
+	spec := Read("out", doc.Root(), Scope{})
 	return spec, doc.Err()
 }
 
@@ -69,19 +68,4 @@ func results(n int) []stream.Result {
 		all = append(all, result(fmt.Sprintf("d%04d", i), float64(i)))
 	}
 	return all
-}
-
-// awkward returns every text of one or two awkward pieces, and what they might be confused with.
-func awkward() []string {
-	pieces := []string{
-		"a", ",", " ", "=", `"`, "'", `\`, "\n", "\r", "\t", "\x00", "/", "+", "#", "_", "$", "{x}", "%", "%0A", "%5C", "%25", "%5F", "%2F",
-		"n", "time", "é", "\xff", "\xfe", "\uFFFD", "FF", "\u0085", "\uFFFF",
-	}
-	texts := append([]string{`a\\,b\`, `C:\new\table`, "time__", `"a"="b",c`}, pieces...)
-	for _, first := range pieces {
-		for _, second := range pieces {
-			texts = append(texts, first+second)
-		}
-	}
-	return texts
 }

@@ -7,7 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"edged/internal/mqtt"
+	"edged/internal/encode"
+	"edged/internal/transport"
 	"edged/stream"
 )
 
@@ -19,12 +20,12 @@ type influxSettings struct {
 	loginKeys     string   // the settings to check when it denies access
 	placeKeys     string   // and when it has nowhere to write
 	tls           *tls.Config
-	format        lineFormat
+	format        encode.Dialect
 }
 
-func readInfluxDB(s stream.Setting, spec *Spec, _ []*mqtt.Broker) destination {
+func readInfluxDB(s stream.Setting, spec *Spec, _ Scope) destination {
 	db := &influxSettings{version: readVersion(s)}
-	db.format = lineFormat{measurement: readMeasurement(s), rawNewlines: true, oneSpace: db.version == 3}
+	db.format = encode.Dialect{Measurement: encode.ReadMeasurement(s), RawNewlines: true, OneSpace: db.version == 3}
 	base := readBaseURL(s.Need("url", "http://127.0.0.1:8086"))
 	username, password, token := s.Key("username").Text(), s.Secret("password"), s.Secret("token")
 	if username == "" && base.User != nil {
@@ -34,15 +35,14 @@ func readInfluxDB(s stream.Setting, spec *Spec, _ []*mqtt.Broker) destination {
 	base.User = nil
 	path, place, query := db.readPlace(s)
 	db.readLogin(s, username, password, token)
-	spec.Target = base.String() + " (" + place + ")"
+	spec.Target, spec.Overwrites = base.String()+" ("+place+")", true
 	base.Path, base.RawQuery = base.Path+path, query.Encode()
 	db.endpoint = base.String()
 
-	var digest string
-	if db.tls, digest = mqtt.ReadTLS(s.Key("tls")); db.tls != nil && base.Scheme == "http" {
+	if db.tls = transport.ReadTLS(s.Key("tls")); db.tls != nil && base.Scheme == "http" {
 		s.Key("tls").Fail("this url does not use TLS", "start it with https://, or remove tls")
 	}
-	spec.absorb(digest, string(db.authorization))
+	spec.absorb(string(db.authorization))
 	return db
 }
 
@@ -146,10 +146,10 @@ func (db *influxSettings) probe(ctx context.Context) error {
 
 func (db *influxSettings) open(Env) Sink { return db.connect() }
 
-// resuming adds a session cache, so that connecting again does not cost the certificates' kilobytes.
+// resuming lets TLS resume, so that connecting again does not cost the certificates' kilobytes.
 func resuming(config *tls.Config) *tls.Config {
 	if config = config.Clone(); config == nil {
-		config = &tls.Config{MinVersion: tls.VersionTLS12}
+		config = transport.NewTLS()
 	}
 	config.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	return config

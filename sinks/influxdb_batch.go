@@ -43,7 +43,7 @@ func (s *influxSink) Write(ctx context.Context, results []stream.Result) ([]Refu
 	lines := make([]line, 0, len(results))
 	for i := range results {
 		start := len(b.text)
-		if b.text = s.format.append(b.text, &results[i]); len(b.text) > start {
+		if b.text = s.format.Append(b.text, &results[i]); len(b.text) > start {
 			lines = append(lines, line{i, start, len(b.text)})
 		}
 		if len(b.text) >= s.bodyBytes || i == len(results)-1 {
@@ -129,5 +129,5 @@ func (b *batch) refuseKnownConflict(l line) bool {
 }
 
 func (b *batch) conflictOf(r *stream.Result, field stream.Field) conflict {
-	return conflict{string(b.format.appendMeasurement(nil, r)), field.Name, field.Value.Kind, r.Time.UTC().Truncate(time.Hour)}
+	return conflict{string(b.format.AppendMeasurement(nil, r)), field.Name, field.Value.Kind, r.Time.UTC().Truncate(time.Hour)}
 }

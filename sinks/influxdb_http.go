@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"edged/internal/mqtt"
+	"edged/internal/transport"
 	"edged/stream"
 )
 
@@ -30,7 +30,7 @@ const (
 
 type influxSink struct {
 	*influxSettings
-	mqtt.Meter
+	transport.Meter
 	client    *http.Client
 	timeout   time.Duration
 	bodyBytes int    // shrinks when the server finds a body too large
@@ -124,7 +124,7 @@ func (s *influxSink) post(ctx context.Context, lines []byte) (answer, error) {
 		if failed.Timeout() && limited.Err() != nil && ctx.Err() == nil {
 			return answer{}, fmt.Errorf("InfluxDB did not answer within %v", timeout)
 		}
-		return answer{}, mqtt.Advise(failed.Err)
+		return answer{}, transport.Advise(failed.Err)
 	} else if err != nil {
 		return answer{}, err
 	}

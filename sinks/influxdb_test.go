@@ -14,6 +14,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/influxdata/line-protocol/v2/lineprotocol"
+
+	"edged/internal/encode"
+	"edged/internal/transport"
 	"edged/stream"
 	"edged/test/rig"
 )
@@ -54,8 +58,9 @@ func TestRealInfluxDB(t *testing.T) {
 		}
 		batch[999].Time = noon.Add(30 * 24 * time.Hour) // another shard, which has no conflict
 		refused, err := sink.Write(t.Context(), batch)
-		if check(t, err); len(refused) != 499 || len(db.Query("SELECT v::float, v::boolean FROM flood")) != 501 || sink.Traffic().Received > 20_000 {
-			t.Errorf("refused %d, at a cost of %+v", len(refused), sink.Traffic())
+		_, received := sink.Traffic()
+		if check(t, err); len(refused) != 499 || len(db.Query("SELECT v::float, v::boolean FROM flood")) != 501 || received > 20_000 {
+			t.Errorf("refused %d, at a cost of %d bytes of answers", len(refused), received)
 		}
 	})
 	t.Run("a point beyond retention", func(t *testing.T) {
@@ -92,8 +97,9 @@ func TestRealInfluxDB(t *testing.T) {
 		for range 3 {
 			deliver(t, sink, results(1000)...)
 		}
-		if sent, _ := proxy.Bytes(); proxy.Connections() != 1 || sent > 3*10_000 || sink.Traffic().Sent != sent {
-			t.Errorf("%d connections carried %d bytes, counted as %+v", proxy.Connections(), sent, sink.Traffic())
+		counted, _ := sink.Traffic()
+		if sent, _ := proxy.Bytes(); proxy.Connections() != 1 || sent > 3*10_000 || counted != sent {
+			t.Errorf("%d connections carried %d bytes, counted as %d", proxy.Connections(), sent, counted)
 		}
 		proxy.Cut()
 		if _, err := sink.Write(t.Context(), results(1)); err == nil || denied(err) {
@@ -109,8 +115,18 @@ func denied(err error) bool {
 	return errors.As(err, &failure) && failure.Denied
 }
 
+// spelledTag returns a tag's value as an independent reader of line protocol sees it.
+func spelledTag(t *testing.T, text string) string {
+	r := result(text, 0)
+	decoder := lineprotocol.NewDecoderWithBytes(encode.AppendLine(nil, &r))
+	decoder.Next()
+	_, value, err := decoder.NextTag()
+	check(t, err)
+	return string(value)
+}
+
 func awkwardTextArrives(t *testing.T, db *rig.InfluxDB, sink Sink) {
-	texts := awkward()
+	texts := rig.Awkward()
 	var batch []stream.Result
 	for i, text := range texts {
 		number := stream.NumberValue(float64(i))
@@ -125,7 +141,7 @@ func awkwardTextArrives(t *testing.T, db *rig.InfluxDB, sink Sink) {
 	points := db.Points("tags")
 	for _, p := range points {
 		text := texts[int(p.Numbers["v"])]
-		if want := spellings(t, text)["tag"]; p.Tags["device"] != want {
+		if want := spelledTag(t, text); p.Tags["device"] != want {
 			t.Errorf("the tag %q is stored as %q, not %q", text, p.Tags["device"], want)
 		}
 		if p.Texts["text"] != text && utf8.ValidString(text) && text != "\uFFFDFF" {
@@ -251,7 +267,9 @@ func TestAnswersThatKeepTheData(t *testing.T) {
 			fmt.Fprint(w, c.body)
 		}))
 		refused, err := open(t, "influxdb: {url: %s, database: d}", server.URL).Write(t.Context(), results(2))
-		if wait := Delay(err, 1); err == nil || len(refused) > 0 || denied(err) != c.denied || wait <= c.after || wait > c.after+time.Second {
+		failure := &Failure{}
+		errors.As(err, &failure)
+		if wait := transport.SinkDelay(1, failure.After); err == nil || len(refused) > 0 || denied(err) != c.denied || wait <= c.after || wait > c.after+time.Second {
 			t.Errorf("%+v: refused %d, error %v, delay %v", c, len(refused), err, wait)
 		}
 		server.Close()
@@ -268,17 +286,4 @@ func TestServerThatNeverAnswers(t *testing.T) {
 	sink.(*influxSink).timeout = 50 * time.Millisecond
 	_, err := sink.Write(t.Context(), results(1))
 	wantError(t, err, "did not answer")
-}
-
-func TestDelayGrowsWithJitter(t *testing.T) {
-	seen := map[time.Duration]bool{}
-	for range 10 {
-		wait := Delay(io.EOF, 1000)
-		if seen[wait] = true; wait < 15*time.Second || wait > 30*time.Second {
-			t.Errorf("after a long outage it waits %v", wait)
-		}
-	}
-	if len(seen) == 1 {
-		t.Error("there is no jitter")
-	}
 }

@@ -3,11 +3,11 @@ package sinks
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode"
 
+	"edged/internal/encode"
 	"edged/internal/mqtt"
 	"edged/stream"
 )
@@ -22,25 +22,22 @@ type mqttSettings struct {
 	name       string
 	broker     *mqtt.Broker
 	shared     bool // broker is one of `brokers`
-	topic      template
-	pipelines  []string // as spelled in topics
-	encode     encoder
+	topic      encode.Topic
+	format     encode.Format
 	qos        byte
 	retain     bool
 	batchBytes int
 	gzip       bool
 }
 
-func readMQTT(s stream.Setting, spec *Spec, brokers []*mqtt.Broker) destination {
-	m := &mqttSettings{name: spec.Name, qos: 1, encode: readFormat(s), retain: s.Key("retain").Bool(), gzip: s.Key("gzip").Bool()}
-	m.readBroker(s, brokers)
-	topic := s.Need("topic", `"agg/{pipeline}/{device}"`)
-	m.topic = readTemplate(topic)
-	for _, part := range m.topic {
-		if strings.ContainsAny(part.literal, "+#") || strings.ContainsFunc(part.literal, unicode.IsControl) {
-			topic.Fail("a topic to publish on cannot hold +, # or control characters", "name a tag instead, as in {device}")
-		}
+func readMQTT(s stream.Setting, spec *Spec, scope Scope) destination {
+	m := &mqttSettings{name: spec.Name, qos: 1, format: encode.ReadFormat(s), retain: s.Key("retain").Bool(), gzip: s.Key("gzip").Bool()}
+	brokers := []*mqtt.Broker{mqtt.DefaultBroker()}
+	if scope.Brokers != nil {
+		brokers = mqtt.ReadBrokers(scope.Brokers)
 	}
+	m.readBroker(s, brokers)
+	m.topic = encode.ReadTopic(s.Need("topic", `"agg/{pipeline}/{device}"`), scope.Pipelines, scope.LevelTags)
 	if qos := s.Key("qos"); qos.Shape() != stream.Absent {
 		m.qos = byte(qos.Int(0, 2))
 	}
@@ -52,9 +49,20 @@ func readMQTT(s stream.Setting, spec *Spec, brokers []*mqtt.Broker) destination 
 	if m.batchBytes == 0 {
 		spec.Batch = 1000
 	}
-	spec.Target = m.broker.String()
-	spec.absorb(m.broker.Digest())
+	spec.Target, spec.publishes = m.broker.String(), m.publishesOn(brokers)
+	spec.absorb(m.broker.Digest(), m.topic.Canonical())
 	return m
+}
+
+// publishesOn knows the sink's server under each name that it has among brokers.
+func (m *mqttSettings) publishesOn(brokers []*mqtt.Broker) func(broker, topic string) bool {
+	var names []string
+	for _, b := range brokers {
+		if m.broker.Same(b) {
+			names = append(names, b.Name)
+		}
+	}
+	return func(broker, topic string) bool { return slices.Contains(names, broker) && m.topic.Matches(topic) }
 }
 
 func (m *mqttSettings) readBroker(s stream.Setting, brokers []*mqtt.Broker) {
@@ -69,24 +77,11 @@ func (m *mqttSettings) readBroker(s stream.Setting, brokers []*mqtt.Broker) {
 		return
 	}
 	mqtt.RefuseConnection(s, "this sink connects as its broker does", "remove this, or remove broker")
-	if len(brokers) == 0 {
-		brokers = []*mqtt.Broker{mqtt.DefaultBroker()}
-	}
 	var names []string
 	for _, b := range brokers {
 		names = append(names, b.Name)
 	}
 	m.broker, m.shared = brokers[max(slices.Index(names, named.Choice(names...)), 0)], true
-}
-
-func (m *mqttSettings) bind(pipelines, levelTags []string) {
-	m.pipelines = nil
-	for _, name := range pipelines {
-		m.pipelines = append(m.pipelines, string(appendLevel(nil, name, false)))
-	}
-	for i, part := range m.topic {
-		m.topic[i].levels = slices.Contains(levelTags, part.tag)
-	}
 }
 
 func (m *mqttSettings) probe(ctx context.Context) error {
@@ -97,17 +92,27 @@ func (m *mqttSettings) probe(ctx context.Context) error {
 }
 
 func (m *mqttSettings) open(env Env) Sink {
-	o := mqtt.PublisherOptions{Identity: env.Identity, Role: m.name, Shared: m.shared}
-	if env.Endpoint != nil {
-		o.Endpoint = func() mqtt.Endpoint { return env.Endpoint(m.broker.Name) }
+	return &mqttSink{mqttSettings: m, relay: env.Relay, publisher: mqtt.NewPublisher(m.broker, m.clientID(env))}
+}
+
+// clientID never takes over the session of a broker's inputs. Empty means a throw-away one.
+func (m *mqttSettings) clientID(env Env) string {
+	switch given := m.broker.ClientID(); {
+	case given != "" && !m.shared:
+		return given
+	case env.ClientID == nil:
+		return ""
+	case given != "":
+		return given + "-" + m.name
 	}
-	return &mqttSink{mqttSettings: m, publisher: mqtt.NewPublisher(m.broker, o)}
+	return env.ClientID("sink/" + m.name)
 }
 
 type mqttSink struct {
 	*mqttSettings
 	publisher *mqtt.Publisher
-	sent      []mqtt.Publication // what a failed Write did deliver, and the next need not
+	relay     func(context.Context, *stream.Message, byte) error // for the built-in broker
+	sent      []mqtt.Publication                                 // what a failed Write did deliver, and the next need not
 }
 
 func (m *mqttSink) Write(ctx context.Context, results []stream.Result) ([]Refusal, error) {
@@ -116,7 +121,7 @@ func (m *mqttSink) Write(ctx context.Context, results []stream.Result) ([]Refusa
 	for skip < min(len(messages), len(m.sent)) && messages[skip].Topic == m.sent[skip].Topic && bytes.Equal(messages[skip].Payload, m.sent[skip].Payload) {
 		skip++
 	}
-	done, err := m.publisher.PublishSome(ctx, messages[skip:])
+	done, err := m.publish(ctx, messages[skip:])
 	if m.sent = nil; err == nil {
 		return refused, nil
 	}
@@ -126,21 +131,37 @@ func (m *mqttSink) Write(ctx context.Context, results []stream.Result) ([]Refusa
 	return nil, err
 }
 
+// publish returns how many of the first messages were delivered.
+func (m *mqttSink) publish(ctx context.Context, messages []mqtt.Publication) (int, error) {
+	if !m.broker.Builtin() {
+		return m.publisher.Publish(ctx, messages)
+	}
+	if m.relay == nil {
+		return 0, errors.New("the built-in broker is not running; it runs only in edged run")
+	}
+	for i, p := range messages {
+		if err := m.relay(ctx, &stream.Message{Broker: m.broker.Name, Topic: p.Topic, Payload: p.Payload, Retained: p.Retain}, p.QoS); err != nil {
+			return i, err
+		}
+	}
+	return len(messages), nil
+}
+
 // messages keeps the results of each topic in their order.
 func (m *mqttSink) messages(results []stream.Result) (messages []mqtt.Publication, refused []Refusal) {
 	var topic, line []byte
 	filling := map[string]int{} // each topic's latest message
 	for i := range results {
-		topic, line = m.topic.appendTopic(topic[:0], &results[i]), m.encode(line[:0], &results[i])
+		topic, line = m.topic.Append(topic[:0], &results[i]), m.format(line[:0], &results[i])
 		if len(line) == 0 {
 			continue
 		}
+		line = line[:len(line)-1]
 		if len(topic) > maxTopicBytes || bytes.Count(topic, []byte("/")) >= maxTopicLevels {
 			reason := fmt.Sprintf("its topic would be longer than %d bytes or %d levels; leave the long tag out of topic", maxTopicBytes, maxTopicLevels)
 			refused = append(refused, Refusal{Index: i, Reason: reason, Line: slices.Clone(line)})
 			continue
 		}
-		line = line[:len(line)-1]
 		if at, ok := filling[string(topic)]; ok && len(messages[at].Payload)+1+len(line) <= m.batchBytes {
 			messages[at].Payload = append(append(messages[at].Payload, '\n'), line...)
 			continue
@@ -158,7 +179,7 @@ func (m *mqttSink) messages(results []stream.Result) (messages []mqtt.Publicatio
 	return messages, refused
 }
 
-func (m *mqttSink) Traffic() mqtt.Traffic { return m.publisher.Traffic() }
+func (m *mqttSink) Traffic() (sent, received int64) { return m.publisher.Traffic() }
 
 func (m *mqttSink) Close() error {
 	m.publisher.Close()

@@ -2,11 +2,13 @@ package sinks
 
 import (
 	"compress/gzip"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
 
-	"edged/internal/mqtt"
+	"edged/internal/encode"
+	"edged/internal/settings"
 	"edged/stream"
 	"edged/test/rig"
 )
@@ -20,19 +22,18 @@ func TestRealBroker(t *testing.T) {
 		return reader
 	}
 	t.Run("each awkward tag is one level of its own", func(t *testing.T) {
-		reader, spec := listen(t, "+/p/_"), read(t, `mqtt: {url: %q, topic: "{device}/{pipeline}/{site}"}`, m.URL)
+		reader := listen(t, "+/p/_")
+		spec := readAmong(t, fmt.Sprintf("{plant: {url: %q}}", m.URL), fmt.Sprintf(`mqtt: {url: %q, topic: "{device}/{pipeline}/{site}"}`, m.URL))
 		var batch []stream.Result
-		for i, text := range awkward() {
+		for i, text := range rig.Awkward() {
 			batch = append(batch, result(text, float64(i)))
 		}
 		sink := spec.Open(Env{})
 		defer sink.Close()
 		deliver(t, sink, batch...)
-		broker, err := mqtt.ParseBroker(m.Address)
-		check(t, err)
 		topics := map[string]bool{}
 		for i, got := range reader.WaitReceived(len(batch)) {
-			if topics[got.Topic] || got.Payload+"\n" != string(AppendJSON(nil, &batch[i])) || !spec.Publishes(broker, got.Topic) {
+			if topics[got.Topic] || got.Payload+"\n" != string(encode.AppendJSON(nil, &batch[i])) || !spec.Publishes("plant", got.Topic) {
 				t.Errorf("%+v", got)
 			}
 			topics[got.Topic] = true
@@ -75,36 +76,45 @@ func TestRealBroker(t *testing.T) {
 	})
 }
 
+// readAmong reads a sink beside these brokers, the pipelines p and q, and a tag called topic that holds several levels.
+func readAmong(t *testing.T, brokers, sink string) *Spec {
+	t.Helper()
+	doc := settings.Parse("edged.yaml", fmt.Appendf(nil, "{brokers: %s, sink: {%s}}", brokers, sink))
+	spec := Read("out", doc.Root().Key("sink"), Scope{Brokers: doc.Root().Key("brokers"), Pipelines: []string{"p", "q"}, LevelTags: []string{"topic"}})
+	check(t, doc.Err())
+	return spec
+}
+
 func TestOwnTopics(t *testing.T) {
-	local := mqtt.DefaultBroker()
-	elsewhere, err := mqtt.ParseBroker("tcp://elsewhere")
-	check(t, err)
-	for _, c := range []struct{ template, own, foreign, hidden, heard string }{
-		{"agg/{pipeline}/{site}", "agg/p/a agg/q/_", "agg/other/a agg/p agg/p/a/b agg/p/ raw/p/a", "agg/p/+", "agg/#"},
-		{"site/{site}/{pipeline}", "site/a/p", "site/a/temp", "site/+/p", "site/+/+"},
-		{"{topic}/mean", "a/mean a/b/c/mean", "a/b mean", "+/+/mean", "#"},
-		{"{site}-{device}_{pipeline}", "a-b_p a-b-c_d_q", "a-b_r a_p a/b-c_p", "a-b_p", "+"},
+	const brokers = `{local: {listen: "127.0.0.1:1883"}, alias: {url: "tcp://localhost"}, elsewhere: {url: "tcp://elsewhere"}}`
+	for _, c := range []struct{ template, own, foreign string }{
+		{"agg/{pipeline}/{site}", "agg/p/a agg/q/_", "agg/other/a agg/p agg/p/a/b agg/p/ raw/p/a"},
+		{"site/{site}/{pipeline}", "site/a/p", "site/a/temp"},
+		{"{topic}/mean", "a/mean a/b/c/mean", "a/b mean"},
+		{"{site}-{device}_{pipeline}", "a-b_p a-b-c_d_q", "a-b_r a_p a/b-c_p"},
 	} {
-		spec := read(t, "mqtt: {broker: local, topic: %q}", c.template)
-		spec.Bind([]string{"p", "q"}, []string{"topic"})
+		spec := readAmong(t, brokers, fmt.Sprintf("mqtt: {broker: local, topic: %q}", c.template))
 		for i, topics := range []string{c.own, c.foreign} {
 			for topic := range strings.FieldsSeq(topics) {
-				if spec.Publishes(local, topic) != (i == 0) || spec.Publishes(elsewhere, topic) {
+				if own := i == 0; spec.Publishes("local", topic) != own || spec.Publishes("alias", topic) != own || spec.Publishes("elsewhere", topic) {
 					t.Errorf("%s is wrong about %s", c.template, topic)
 				}
 			}
 		}
-		if !spec.Hides(local, c.hidden) || spec.Hides(local, c.heard) {
-			t.Errorf("%s hides %s, not %s", c.template, c.hidden, c.heard)
-		}
 	}
 }
 
-func TestOnlyCapturedLevelsKeepTheirSlashes(t *testing.T) {
-	spec := read(t, `mqtt: {broker: local, topic: "agg/{path}/{name}"}`)
-	spec.Bind(nil, []string{"path"})
-	r := stream.Result{Tags: stream.NewTags(stream.Tag{Name: "path", Value: "a/b%"}, stream.Tag{Name: "name", Value: "c/d+#\né"})}
-	if got := string(spec.destination.(*mqttSettings).topic.appendTopic(nil, &r)); got != "agg/a/b%25/c%2Fd%2B%23%0Aé" {
-		t.Errorf("got %s", got)
+func TestSinkNeverTakesTheSessionOfTheInputs(t *testing.T) {
+	const brokers = `{named: {url: "tcp://h", client_id: gateway}, unnamed: {url: "tcp://h"}}`
+	daemon := Env{ClientID: func(connection string) string { return "id of " + connection }}
+	for keys, want := range map[string][2]string{
+		"broker: named":                  {"gateway-out", ""},
+		"broker: unnamed":                {"id of sink/out", ""},
+		`url: "tcp://h", client_id: own`: {"own", "own"},
+	} {
+		m := readAmong(t, brokers, "mqtt: {topic: a, "+keys+"}").destination.(*mqttSettings)
+		if got := [2]string{m.clientID(daemon), m.clientID(Env{})}; got != want {
+			t.Errorf("%s: the daemon and a visitor log in as %q, want %q", keys, got, want)
+		}
 	}
 }

@@ -53,12 +53,23 @@ func TestSecretsChangeTheDigestAndNeverShow(t *testing.T) {
 	with := func(token string) *Spec {
 		return read(t, "influxdb: {url: http://h, org: o, bucket: b, token_file: %q}", rig.WriteFile(t, dir, "token", token))
 	}
-	if first := with("one"); first.Canonical != with("one").Canonical || first.Canonical == with("two").Canonical {
+	if first := with("one"); !first.Equal(with("one")) || first.Equal(with("two")) {
 		t.Error("the digest does not follow the token's file")
 	}
 	for _, text := range []string{`influxdb: {url: "http://ann:s3cret@h", database: d}`, `mqtt: {url: "wss://ann:s3cret@h/mqtt?key=s3cret", topic: a}`} {
 		if shown := read(t, "%s", text).String(); strings.Contains(shown, "s3cret") || !strings.Contains(shown, "://h") {
 			t.Errorf("got %s", shown)
+		}
+	}
+}
+
+func TestAnotherCertificateIsAnotherSink(t *testing.T) {
+	dir := t.TempDir()
+	for _, format := range []string{"influxdb: {url: https://h, database: d, tls: {ca: %q}}", "mqtt: {url: ssl://h, topic: a, tls: {ca: %q}}"} {
+		ca := contents(t, rig.NewCertificates(t).CA)
+		with := func(pem string) *Spec { return read(t, format, rig.WriteFile(t, dir, "ca", pem)) }
+		if first := with(ca); !first.Equal(with(ca)) || first.Equal(with(ca+ca)) {
+			t.Errorf("%s does not follow its file", format)
 		}
 	}
 }

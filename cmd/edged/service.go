@@ -79,8 +79,8 @@ func locateService(path string) (service.Setup, error) {
 	}
 	setup := service.Setup{Config: path, DataDir: cfg.DataDir}
 	for _, sink := range cfg.Sinks {
-		if sink.Kind == "file" && filepath.IsAbs(sink.Target) {
-			setup.Folders = append(setup.Folders, filepath.Dir(sink.Target))
+		if filepath.IsAbs(sink.File) {
+			setup.Folders = append(setup.Folders, filepath.Dir(sink.File))
 		}
 	}
 	setup.Program, err = os.Executable()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"time"
 
 	"edged/ingest"
@@ -104,4 +105,31 @@ func Parse(name string, text []byte, unused ...Part) (*Config, error) {
 	c.Frozen = doc.Freeze(planPaths...)
 	c.Warnings = c.warnings()
 	return c, nil
+}
+
+// Broker returns the broker of the given name, or nil.
+func (c *Config) Broker(name string) *mqtt.Broker {
+	if i := slices.IndexFunc(c.Brokers, func(b *mqtt.Broker) bool { return b.Name == name }); i >= 0 {
+		return c.Brokers[i]
+	}
+	return nil
+}
+
+// Receivers names the sinks that a pipeline's results go to.
+func (c *Config) Receivers(p *engine.Pipeline) []string {
+	var names []string
+	for _, sink := range c.Sinks {
+		if p.To == nil || slices.Contains(p.To, sink.Name) {
+			names = append(names, sink.Name)
+		}
+	}
+	return names
+}
+
+// Runnable returns Mistakes if the daemon would have nothing to read.
+func (c *Config) Runnable() error {
+	if slices.ContainsFunc(c.Plan.Inputs, func(in engine.Input) bool { return len(in.Filters()) > 0 }) {
+		return nil
+	}
+	return Mistakes{{File: c.Path, Problem: "no input has a topic, so there is nothing to run", Fix: "add a topic to an input, or read a file with `edged replay --input`"}}
 }

@@ -3,7 +3,6 @@ package config
 import (
 	"log/slog"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,20 +37,14 @@ func read(path string, root stream.Setting) *Config {
 	}
 	c.HTTP = readHTTP(root.Key("http"))
 	c.Log = readLog(root.Key("log"))
-	c.readBrokers(root.Key("brokers"))
-	c.readSinks(root.Key("sinks"))
-
-	var sinkNames []string // stays nil, and so unchecked, if `sinks` is malformed
-	if shape := root.Key("sinks").Shape(); shape != stream.List {
-		for _, sink := range c.Sinks {
-			sinkNames = append(sinkNames, sink.Name)
-		}
-	}
+	named(root.Key("brokers")) // for its check of the names
+	c.Brokers = mqtt.ReadBrokers(root.Key("brokers"))
+	sinkNames := readSinkNames(root.Key("sinks"))
 	b := readBasis(root)
 	c.Zone, c.Limits.Message = b.zone, b.limits
 	c.Plan = b.readPlan(root, sinkNames)
 	c.checkFit(root.Key("pipelines"))
-	c.bindSinks()
+	c.readSinks(root)
 	return c
 }
 
@@ -116,47 +109,31 @@ func readLog(s stream.Setting) Log {
 	return Log{Format: s.Key("format").Choice("text", "json"), Level: levels[s.Key("level").Choice("info", "debug", "warn", "error")]}
 }
 
-func (c *Config) readBrokers(s stream.Setting) {
+// readSinkNames returns nil, so that no `to` is checked, if `sinks` is malformed.
+func readSinkNames(s stream.Setting) []string {
+	var names []string
 	for _, e := range named(s) {
-		if (e.Name == "url" || e.Name == "listen") && e.Value.Shape() == stream.Word {
-			e.Value.Fail("each broker needs a name, with its keys beneath that", "write brokers: {local: {"+e.Name+": ...}}")
-			continue
-		}
-		broker := mqtt.ReadBroker(e.Name, e.Value)
-		for _, other := range c.Brokers {
-			if broker.SharesSession(other) {
-				e.Value.Key("client_id").Fail("the broker "+other.Name+" logs in there with this client id too, so each would cut the other off", "give each its own")
-			}
-			if broker.Builtin() && other.Builtin() && broker.Same(other) && broker.Listen == other.Listen && !strings.HasSuffix(broker.Listen, ":0") {
-				e.Value.Key("listen").Fail("the broker "+other.Name+" listens here already", "choose another port")
-			}
-		}
-		c.Brokers = append(c.Brokers, broker)
+		names = append(names, e.Name)
 	}
-	if len(c.Brokers) == 0 {
-		c.Brokers = []*mqtt.Broker{mqtt.DefaultBroker()}
+	if names == nil && s.Shape() != stream.List {
+		return []string{sinks.Stdout().Name}
 	}
+	return names
 }
 
-func (c *Config) readSinks(s stream.Setting) {
-	for _, e := range named(s) {
-		c.Sinks = append(c.Sinks, sinks.Read(e.Name, e.Value, c.Brokers))
+// readSinks comes after the plan, of which topics are made.
+func (c *Config) readSinks(root stream.Setting) {
+	scope := sinks.Scope{Brokers: root.Key("brokers")}
+	for _, pipeline := range c.Plan.Pipelines {
+		scope.Pipelines = append(scope.Pipelines, pipeline.Name)
+	}
+	for _, input := range c.Plan.Inputs {
+		scope.LevelTags = append(scope.LevelTags, input.LevelTags()...)
+	}
+	for _, e := range root.Key("sinks").Entries() {
+		c.Sinks = append(c.Sinks, sinks.Read(e.Name, e.Value, scope))
 	}
 	if len(c.Sinks) == 0 {
 		c.Sinks = []*sinks.Spec{sinks.Stdout()}
-	}
-}
-
-func (c *Config) bindSinks() {
-	var pipelines, levelTags []string
-	for _, pipeline := range c.Plan.Pipelines {
-		pipelines = append(pipelines, pipeline.Name)
-	}
-	for _, input := range c.Plan.Inputs {
-		levelTags = append(levelTags, input.LevelTags()...)
-	}
-	slices.Sort(levelTags)
-	for _, sink := range c.Sinks {
-		sink.Bind(pipelines, slices.Compact(levelTags))
 	}
 }

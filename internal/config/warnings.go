@@ -2,40 +2,12 @@ package config
 
 import (
 	"fmt"
-	"slices"
+	"strings"
 
-	"edged/internal/engine"
-	"edged/internal/mqtt"
 	"edged/internal/store"
 	"edged/internal/term"
+	"edged/sinks"
 )
-
-// Broker returns the broker of the given name, or nil.
-func (c *Config) Broker(name string) *mqtt.Broker {
-	if i := slices.IndexFunc(c.Brokers, func(b *mqtt.Broker) bool { return b.Name == name }); i >= 0 {
-		return c.Brokers[i]
-	}
-	return nil
-}
-
-// Receivers names the sinks that a pipeline's results go to.
-func (c *Config) Receivers(p *engine.Pipeline) []string {
-	var names []string
-	for _, sink := range c.Sinks {
-		if p.To == nil || slices.Contains(p.To, sink.Name) {
-			names = append(names, sink.Name)
-		}
-	}
-	return names
-}
-
-// Runnable returns Mistakes if the daemon would have nothing to read.
-func (c *Config) Runnable() error {
-	if slices.ContainsFunc(c.Plan.Inputs, func(in engine.Input) bool { return len(in.Filters()) > 0 }) {
-		return nil
-	}
-	return Mistakes{{File: c.Path, Problem: "no input has a topic, so there is nothing to run", Fix: "add a topic to an input, or read a file with `edged replay --input`"}}
-}
 
 func (c *Config) warnings() []string {
 	var warnings []string
@@ -58,7 +30,7 @@ func (c *Config) warnings() []string {
 		}
 		for _, filter := range input.Filters() {
 			for _, sink := range c.Sinks {
-				if sink.Hides(c.Broker(input.Broker), filter) {
+				if hides(sink, input.Broker, filter) {
 					warn("the input %s will skip everything on %s, because the sink %s publishes such topics; start the sink's topic with a word of its own", input.Name(), filter, sink.Name)
 				}
 			}
@@ -81,4 +53,10 @@ func (c *Config) warnings() []string {
 		warn("limits.disk counts as %s, the least that the store can keep to", term.Size(store.MinDisk))
 	}
 	return warnings
+}
+
+// hides reports whether every topic that an input's filter matches would be taken for the sink's own.
+func hides(sink *sinks.Spec, broker, filter string) bool {
+	// No literal text or pipeline holds a wildcard, so only a tag can match one.
+	return sink.Publishes(broker, filter) && sink.Publishes(broker, strings.Replace(filter, "#", "#/#", 1))
 }

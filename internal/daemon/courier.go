@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"edged/internal/mqtt"
 	"edged/internal/store"
+	"edged/internal/transport"
 	"edged/internal/web"
 	"edged/sinks"
 	"edged/stream"
@@ -49,11 +51,11 @@ func (d *daemon) dispatch() {
 	var couriers []*courier
 	gone := slices.Clone(d.couriers)
 	for _, spec := range d.config.Sinks {
-		if i := slices.IndexFunc(gone, func(c *courier) bool { return c.serves(spec) }); i >= 0 {
+		if i := slices.IndexFunc(gone, func(c *courier) bool { return c.spec.Equal(spec) }); i >= 0 {
 			couriers, gone = append(couriers, gone[i]), slices.Delete(gone, i, i+1)
 			continue
 		}
-		sink := spec.Open(sinks.Env{Identity: d.identity, Stdout: d.Stdout, Endpoint: d.intake.endpoint})
+		sink := spec.Open(sinks.Env{Stdout: d.Stdout, ClientID: d.identity.ClientID, Relay: d.relay})
 		couriers = append(couriers, &courier{spec: spec, sink: sink, log: d.log.With("sink", spec.Name), monitor: d.monitor})
 	}
 	recall(gone, false)
@@ -75,8 +77,9 @@ func (d *daemon) dispatch() {
 	}
 }
 
-func (c *courier) serves(spec *sinks.Spec) bool {
-	return c.spec.Name == spec.Name && c.spec.Canonical == spec.Canonical
+// relay lets a sink publish on the built-in broker.
+func (d *daemon) relay(ctx context.Context, m *stream.Message, qos byte) error {
+	return mqtt.Relay(ctx, d.intake.endpoint(m.Broker), m, qos)
 }
 
 func (c *courier) running() bool { return c.round != nil && !c.round.isEnding() }
@@ -211,7 +214,7 @@ func (c *courier) deliver(ctx context.Context, queue *store.Queue, limit int) (e
 
 // overtake sends copies of fresh results ahead of a backlog, where the original will only overwrite its copy.
 func (c *courier) overtake(ctx context.Context, queue *store.Queue, limit int) error {
-	if c.spec.Kind != "influxdb" {
+	if !c.spec.Overwrites {
 		return nil
 	}
 	fresh, err := queue.Fresh(limit)
@@ -255,10 +258,18 @@ func (c *courier) failed(err error) {
 	}
 	c.failure = err
 	c.failures++
-	wait := sinks.Delay(err, c.failures)
+	wait := transport.SinkDelay(c.failures, failureOf(err).After)
 	c.retry = time.Now().Add(wait)
 	c.mu.Unlock()
 	c.log.Warn("results are kept until the sink takes them", "error", err, "retry_in", wait.Round(time.Millisecond))
+}
+
+// failureOf returns what err says about trying again, which may be nothing.
+func failureOf(err error) sinks.Failure {
+	if failure, ok := errors.AsType[*sinks.Failure](err); ok {
+		return *failure
+	}
+	return sinks.Failure{}
 }
 
 func (c *courier) succeeded(results, refused int) {
@@ -274,17 +285,17 @@ func (c *courier) succeeded(results, refused int) {
 
 // describe returns all of the sink's status but its queue.
 func (c *courier) describe() web.Sink {
-	traffic := c.sink.Traffic()
+	sent, received := c.sink.Traffic()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := web.Sink{
 		Name: c.spec.Name, Kind: c.spec.Kind, Address: c.spec.Target, State: web.SinkOK, Flush: web.SecondsOf(c.spec.Flush),
-		Delivered: c.delivered, Refused: c.refused, Bytes: traffic.Sent + traffic.Received,
+		Delivered: c.delivered, Refused: c.refused, Bytes: sent + received,
 	}
 	if c.failure != nil {
 		s.State, s.For, s.Error = web.SinkUnreachable, web.SecondsOf(time.Since(c.since)), c.failure.Error()
 	}
-	if failure := (*sinks.Failure)(nil); errors.As(c.failure, &failure) && failure.Denied {
+	if failureOf(c.failure).Denied {
 		s.State = web.SinkRefusing
 	}
 	return s

@@ -25,6 +25,7 @@ import (
 	"edged/internal/daemon/core"
 	"edged/internal/mqtt"
 	"edged/internal/store"
+	"edged/internal/transport"
 	"edged/internal/web"
 )
 
@@ -206,7 +207,7 @@ func (d *daemon) fail(cause error) time.Duration {
 	}
 	d.failures++
 	d.log.Error("the store has failed: nothing is acknowledged until it opens again", "error", cause)
-	return mqtt.Backoff(d.failures, longestReopen)
+	return transport.Backoff(d.failures, longestReopen)
 }
 
 func (d *daemon) endTenure(cause error) error {

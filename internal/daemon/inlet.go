@@ -87,7 +87,7 @@ func (l *inlet) sealed(b *batch) {
 // isOwn reports a result of ours that the broker has handed back.
 func (l *inlet) isOwn(topic string) bool {
 	for _, sink := range l.sinks {
-		if sink.Publishes(l.broker, topic) {
+		if sink.Publishes(l.broker.Name, topic) {
 			return true
 		}
 	}

@@ -35,7 +35,7 @@ func newPlant() *plant {
 }
 
 func (p *plant) run(ctx context.Context, broker *mqtt.Broker) {
-	publisher := mqtt.NewPublisher(broker, mqtt.PublisherOptions{})
+	publisher := mqtt.NewPublisher(broker, "")
 	defer publisher.Close()
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
@@ -47,7 +47,7 @@ func (p *plant) run(ctx context.Context, broker *mqtt.Broker) {
 		for ; !next.After(time.Now()) && len(unsent) < 1000; next = next.Add(tick) {
 			unsent = append(unsent, p.measure(next, next.Sub(start))...)
 		}
-		sent, _ := publisher.PublishSome(ctx, unsent) // the broker may not be listening yet, and the next tick tries again
+		sent, _ := publisher.Publish(ctx, unsent) // the broker may not be listening yet, and the next tick tries again
 		unsent = unsent[sent:]
 		select {
 		case <-ctx.Done():

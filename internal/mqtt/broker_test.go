@@ -61,10 +61,10 @@ func TestIdentity(t *testing.T) {
 	id := func(name string, hardware ...string) string {
 		loaded, err := loadIdentity(filepath.Join(root, name), hardware)
 		check(t, err)
-		if loaded.clientID("broker/a") == loaded.clientID("sink/a") {
+		if loaded.ClientID("broker/a") == loaded.ClientID("sink/a") {
 			t.Error("two connections share an id")
 		}
-		return loaded.clientID("broker/a")
+		return loaded.ClientID("broker/a")
 	}
 	first := id("a", "eth", "wifi")
 	expect := func(what string, same bool, got string) {

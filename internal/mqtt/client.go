@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"edged/internal/transport"
+
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
@@ -24,7 +26,6 @@ const (
 // A client is the Endpoint for an external broker.
 type client struct {
 	acknowledger
-	Meter
 	broker  *Broker
 	options Options
 	id      string
@@ -41,7 +42,7 @@ func startClient(b *Broker, o Options) *client {
 	c := &client{broker: b, options: o, id: b.clientID, stop: stop, done: make(chan struct{}), filters: fewest(o.Filters)}
 	c.inFlight = b.InFlight
 	if c.id == "" || o.Identity == nil { // a visitor must not take over the daemon's session
-		c.id = o.Identity.clientID("broker/" + b.Name)
+		c.id = o.Identity.ClientID("broker/" + b.Name)
 	}
 	go c.run(ctx)
 	return c
@@ -68,14 +69,14 @@ func (c *client) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(Backoff(failures, longestReconnect)):
+		case <-time.After(transport.Backoff(failures, longestReconnect)):
 		}
 	}
 }
 
 // connect runs one connection to its end. lasted is zero if the broker never accepted it.
 func (c *client) connect(ctx context.Context) (lasted time.Duration, err error) {
-	conn, err := c.broker.dial(ctx, &c.Meter)
+	conn, err := c.broker.dial(ctx, transport.Dial)
 	if err != nil {
 		return 0, err
 	}
@@ -115,7 +116,7 @@ func (c *client) greet(to *link, from *packetReader) (present bool, err error) {
 		PasswordFlag: b.password != "", Password: []byte(b.password),
 	}
 	_ = hello.Write(to)
-	from.patience = connectTimeout
+	from.patience = transport.ConnectTimeout
 	answer, err := from.take(4)
 	switch {
 	case err != nil:

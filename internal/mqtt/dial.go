@@ -7,60 +7,19 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"sync/atomic"
 	"time"
+
+	"edged/internal/transport"
 
 	"github.com/gorilla/websocket"
 )
 
-// connectTimeout bounds the way from dialling to the broker's answer.
-const connectTimeout = 30 * time.Second
-
-// Traffic counts the bytes that crossed the network, TLS included, TCP and IP headers not.
-type Traffic struct {
-	Sent, Received int64
-	Clients        int // connected to the built-in broker now
-}
-
-// A Meter counts the bytes of connections.
-type Meter struct{ sent, received atomic.Int64 }
-
-// Traffic returns the counts so far.
-func (m *Meter) Traffic() Traffic { return Traffic{Sent: m.sent.Load(), Received: m.received.Load()} }
-
-// Dial opens a counted TCP connection that is probed once it has been quiet for longer than quiet.
-func (m *Meter) Dial(ctx context.Context, address string, quiet time.Duration) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: connectTimeout, KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: quiet, Interval: quiet / 4, Count: 3}}
-	conn, err := dialer.DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	return &meteredConn{conn, m}, nil
-}
-
-type meteredConn struct {
-	net.Conn
-	meter *Meter
-}
-
-func (c *meteredConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.meter.received.Add(int64(n))
-	return n, err
-}
-
-func (c *meteredConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	c.meter.sent.Add(int64(n))
-	return n, err
-}
-
-// dial opens the transport. TCP probes start later than MQTT's pings, so a healthy link pays for none.
-func (b *Broker) dial(ctx context.Context, meter *Meter) (net.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+// dial connects, over what open returns. TCP probes start later than MQTT's pings, so a healthy link pays for none.
+func (b *Broker) dial(ctx context.Context, open func(context.Context, string, time.Duration) (net.Conn, error)) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, transport.ConnectTimeout)
 	defer cancel()
 	tcp := func(ctx context.Context, _, address string) (net.Conn, error) {
-		return meter.Dial(ctx, address, 2*b.keepalive)
+		return open(ctx, address, 2*b.keepalive)
 	}
 	if b.websocket != "" {
 		dialer := websocket.Dialer{NetDialContext: tcp, Proxy: http.ProxyFromEnvironment, TLSClientConfig: b.tls, Subprotocols: []string{"mqtt"}}
@@ -71,7 +30,7 @@ func (b *Broker) dial(ctx context.Context, meter *Meter) (net.Conn, error) {
 		if err != nil && response != nil {
 			return nil, errors.New("the WebSocket handshake got " + response.Status + "; check the url's path, often /mqtt")
 		} else if err != nil {
-			return nil, Advise(err)
+			return nil, transport.Advise(err)
 		}
 		return &socketConn{Conn: socket.NetConn(), socket: socket}, nil
 	}
@@ -79,7 +38,7 @@ func (b *Broker) dial(ctx context.Context, meter *Meter) (net.Conn, error) {
 	if err != nil || !b.secure {
 		return conn, err
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	config := transport.NewTLS()
 	if b.tls != nil {
 		config = b.tls.Clone()
 	}
@@ -89,7 +48,7 @@ func (b *Broker) dial(ctx context.Context, meter *Meter) (net.Conn, error) {
 	secured := tls.Client(conn, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		return nil, Advise(err)
+		return nil, transport.Advise(err)
 	}
 	return secured, nil
 }

@@ -5,9 +5,6 @@
 package mqtt
 
 import (
-	"math/rand/v2"
-	"time"
-
 	"edged/stream"
 )
 
@@ -20,8 +17,6 @@ type Endpoint interface {
 	Waiting() bool
 	// Subscribe replaces the topic filters.
 	Subscribe(filters []string)
-	// Traffic counts since Open.
-	Traffic() Traffic
 	// Close sends the acknowledgements given so far and disconnects. It waits for the handler to return.
 	Close()
 }
@@ -74,11 +69,4 @@ func (b *Broker) Open(o Options) Endpoint {
 		return startServer(b, o)
 	}
 	return startClient(b, o)
-}
-
-// Backoff is how long to wait after so many failures in a row: it doubles from
-// a quarter of a second up to longest, with jitter so that a fleet does not return as one.
-func Backoff(failures int, longest time.Duration) time.Duration {
-	wait := min(250*time.Millisecond<<min(max(failures, 1)-1, 20), longest)
-	return wait/2 + rand.N(wait/2+1)
 }

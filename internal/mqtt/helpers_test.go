@@ -18,7 +18,7 @@ import (
 
 func parseSettings(text string) (*Broker, error) {
 	doc := settings.Parse("edged.yaml", []byte(text))
-	b := ReadBroker("local", doc.Root())
+	b := readBroker("local", doc.Root())
 	return b, doc.Err()
 }
 
@@ -194,4 +194,17 @@ func (p peer) answers() (texts []string) {
 		kind, _, _ := strings.Cut(packet.String(), ":")
 		texts = append(texts, fmt.Sprint(kind, " ", packet.Details().MessageID))
 	}
+}
+
+// devices counts those that are logged in to the built-in broker.
+func (r *recorder) devices() int {
+	s := r.Endpoint.(*server)
+	s.devicesMu.Lock()
+	defer s.devicesMu.Unlock()
+	return len(s.devices)
+}
+
+func publish(t *testing.T, p *Publisher, messages []Publication) error {
+	_, err := p.Publish(patiently(t), messages)
+	return err
 }

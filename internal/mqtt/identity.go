@@ -129,13 +129,19 @@ func (id *Identity) save() error {
 	return nil
 }
 
-// clientID is 23 letters and digits, which every broker must accept. Without an identity it is random.
-func (id *Identity) clientID(connection string) string {
-	seed := rand.Text()
-	if id != nil {
-		seed = id.record.Seed
+// ClientID names one of this gateway's connections. Without an identity it is a throw-away one.
+func (id *Identity) ClientID(connection string) string {
+	if id == nil {
+		return throwAwayID()
 	}
-	sum := sha256.Sum256([]byte(seed + "/" + connection))
+	return clientID(id.record.Seed + "/" + connection)
+}
+
+func throwAwayID() string { return clientID(rand.Text()) }
+
+// clientID is 23 letters and digits, which every broker must accept.
+func clientID(seed string) string {
+	sum := sha256.Sum256([]byte(seed))
 	return fmt.Sprintf("edged%x", sum[:9])
 }
 

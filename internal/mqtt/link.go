@@ -2,12 +2,9 @@ package mqtt
 
 import (
 	"net"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
 const (
@@ -122,106 +119,4 @@ func (l *link) finish() {
 func (l *link) close() {
 	l.finish()
 	_ = l.conn.Close()
-}
-
-// An acknowledger numbers an Endpoint's messages and holds their acknowledgements back.
-// It grows with what the handler has taken and not acknowledged, which the handler bounds by blocking.
-type acknowledger struct {
-	inFlight int
-
-	mu      sync.Mutex
-	seq     uint64
-	owed    []owedAck
-	waiting int       // links with inFlight messages or more unacknowledged
-	freed   time.Time // when a waiting link was last let go on
-	rushed  bool      // that was soon after the time before, so the size of a flight is what limits the rate
-}
-
-type owedAck struct {
-	link *link
-	seq  uint64
-	id   uint16
-	kind byte
-}
-
-// enter numbers d, which came by from.
-func (a *acknowledger) enter(d *Delivery, from *link) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.seq++
-	d.Seq, d.Urgent = a.seq, false
-	if d.QoS == 0 {
-		return
-	}
-	kind := byte(packets.Puback)
-	if d.QoS == 2 {
-		kind = packets.Pubrec
-	}
-	a.owed = append(a.owed, owedAck{from, d.Seq, d.ID, kind})
-	if from.unacked++; from.unacked == a.inFlight {
-		a.waiting++
-	}
-	d.Urgent = from.unacked >= a.inFlight
-}
-
-func (a *acknowledger) Ack(through uint64) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	rest := a.owed
-	for len(rest) > 0 && rest[0].seq <= through {
-		to, n := rest[0].link, 1
-		for n < len(rest) && rest[n].seq <= through && rest[n].link == to {
-			n++
-		}
-		to.send(func(dst []byte) []byte {
-			for _, ack := range rest[:n] {
-				dst = appendAck(dst, ack.kind, ack.id)
-			}
-			return dst
-		})
-		if to.unacked >= a.inFlight && to.unacked-n < a.inFlight {
-			a.waiting--
-			now := time.Now()
-			a.rushed, a.freed = now.Sub(a.freed) < 150*time.Millisecond, now
-		}
-		to.unacked -= n
-		rest = rest[n:]
-	}
-	kept := copy(a.owed, rest)
-	clear(a.owed[kept:])
-	a.owed = a.owed[:kept]
-}
-
-// abandon forgets what is owed on a link that has ended, which would otherwise stay in memory for as long as the store is away.
-func (a *acknowledger) abandon(l *link) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if l.unacked == 0 {
-		return
-	}
-	if l.unacked >= a.inFlight {
-		a.waiting--
-	}
-	l.unacked = 0
-	a.owed = slices.DeleteFunc(a.owed, func(ack owedAck) bool { return ack.link == l })
-}
-
-// hurry returns a function to call before each read from l. It keeps the rest of a part-sent flight coming.
-// A large flight is left to come in its own time, which takes fewer packets, unless the sender is pressed.
-func (a *acknowledger) hurry(l *link) func() {
-	nudge := nudger(l.conn)
-	return func() {
-		a.mu.Lock()
-		needed := l.unacked > 0 && l.unacked < a.inFlight && (a.inFlight <= 200 || a.rushed)
-		a.mu.Unlock()
-		if needed {
-			nudge()
-		}
-	}
-}
-
-func (a *acknowledger) Waiting() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.waiting > 0
 }

@@ -17,8 +17,6 @@ func nudger(conn net.Conn) func() {
 		return nudger(c.NetConn())
 	case *socketConn:
 		return nudger(c.Conn)
-	case *meteredConn:
-		return nudger(c.Conn)
 	case *net.TCPConn:
 		if raw, err := c.SyscallConn(); err == nil {
 			return func() { _ = raw.Control(quickAck) }

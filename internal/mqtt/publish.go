@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -8,6 +9,8 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"edged/internal/transport"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
@@ -21,55 +24,31 @@ type Publication struct {
 	Retain  bool
 }
 
-// PublisherOptions are optional.
-type PublisherOptions struct {
-	Identity *Identity       // nil: a throw-away client id
-	Role     string          // tells this connection from the gateway's others
-	Shared   bool            // the broker's own client_id belongs to its Endpoint
-	Endpoint func() Endpoint // the running built-in broker, or nil
-}
-
-// A Publisher sends messages to one broker, and connects when it needs to. It is for one goroutine, except Traffic.
+// A Publisher sends messages to one external broker, and connects when it needs to. It is for one goroutine, except Traffic.
 type Publisher struct {
-	Meter
-	broker   *Broker
-	endpoint func() Endpoint
-	id       string
-	client   paho.Client
-	conn     net.Conn
-	lost     <-chan struct{} // closed when paho has given the connection up
+	transport.Meter
+	broker *Broker
+	id     string
+	client paho.Client
+	conn   net.Conn
+	lost   <-chan struct{} // closed when paho has given the connection up
 }
 
 const (
 	// publishTimeout is how long the broker may take over its next acknowledgement.
 	publishTimeout = 30 * time.Second
-	// publishWindow is how many messages are unacknowledged at most: what mosquitto accepts at QoS 2, by default.
-	publishWindow = 20
+	// So many messages are unacknowledged at most: what AWS IoT Core allows and, at QoS 2, what mosquitto does by default.
+	publishInFlight, publishInFlight2 = 100, 20
 )
 
-// NewPublisher does not connect yet.
-func NewPublisher(b *Broker, o PublisherOptions) *Publisher {
-	p := &Publisher{broker: b, endpoint: o.Endpoint, id: b.clientID}
-	switch {
-	case p.id == "", o.Shared && o.Identity == nil:
-		p.id = o.Identity.clientID("sink/" + o.Role)
-	case o.Shared:
-		p.id += "-" + o.Role
-	}
-	return p
+// NewPublisher does not connect yet. With an empty client id it logs in under a throw-away one.
+func NewPublisher(b *Broker, id string) *Publisher {
+	return &Publisher{broker: b, id: cmp.Or(id, throwAwayID())}
 }
 
-// Publish returns nil once the broker has acknowledged every message, in order. After an error any of them may have arrived.
-func (p *Publisher) Publish(ctx context.Context, messages []Publication) error {
-	_, err := p.PublishSome(ctx, messages)
-	return err
-}
-
-// PublishSome is Publish that also says how many of the first messages were acknowledged.
-func (p *Publisher) PublishSome(ctx context.Context, messages []Publication) (done int, err error) {
-	if p.broker.Builtin() {
-		return p.publishLocally(ctx, messages)
-	}
+// Publish returns once the broker has acknowledged every message, in order.
+// After an error it says how many it did acknowledge, and any of the rest may have arrived.
+func (p *Publisher) Publish(ctx context.Context, messages []Publication) (done int, err error) {
 	if p.client == nil || !p.client.IsConnectionOpen() {
 		if err := p.connect(ctx); err != nil {
 			return 0, err
@@ -98,14 +77,17 @@ func (p *Publisher) PublishSome(ctx context.Context, messages []Publication) (do
 	return done, nil
 }
 
-// publishAhead publishes in order, a window ahead of whoever awaits the tokens. It has a goroutine
+// publishAhead publishes in order, ahead of whoever awaits the tokens. It has a goroutine
 // of its own because paho blocks, for its whole write timeout, in a Publish that meets a dying connection.
 func publishAhead(ctx context.Context, client paho.Client, messages []Publication) <-chan paho.Token {
 	if len(messages) == 0 {
 		return nil
 	}
-	// One more is being awaited, and one more waits for room.
-	tokens := make(chan paho.Token, window(messages[0].QoS)-2)
+	inFlight := publishInFlight
+	if messages[0].QoS == 2 {
+		inFlight = publishInFlight2
+	}
+	tokens := make(chan paho.Token, inFlight-2) // one more is being awaited, and one more waits for room
 	go func() {
 		for _, m := range messages {
 			select {
@@ -118,23 +100,6 @@ func publishAhead(ctx context.Context, client paho.Client, messages []Publicatio
 		}
 	}()
 	return tokens
-}
-
-// window keeps a slow link busy at QoS 1, within the hundred that AWS IoT Core allows.
-func window(qos byte) int {
-	if qos == 2 {
-		return publishWindow
-	}
-	return 100
-}
-
-func (p *Publisher) publishLocally(ctx context.Context, messages []Publication) (int, error) {
-	if p.endpoint != nil {
-		if s, ok := p.endpoint().(*server); ok {
-			return s.publish(ctx, messages)
-		}
-	}
-	return 0, errors.New("the built-in broker is not running; it runs only in edged run")
 }
 
 var errClosedOnUs = errors.New("the broker closed the connection; if that repeats, check that it allows this topic, size, qos and retain")
@@ -161,7 +126,7 @@ func await(ctx context.Context, token paho.Token, lost <-chan struct{}) error {
 func (p *Publisher) connect(ctx context.Context) error {
 	p.Close()
 	b := p.broker
-	conn, err := b.dial(ctx, &p.Meter)
+	conn, err := b.dial(ctx, p.Dial)
 	if err != nil {
 		return err
 	}

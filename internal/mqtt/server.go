@@ -4,17 +4,20 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"edged/internal/transport"
+	"edged/stream"
 )
 
 // A server is the built-in broker. It is our own because it must hold back each
 // acknowledgement until the message is on disk, while reading on from the same device.
 type server struct {
 	acknowledger
-	meter   Meter
 	broker  *Broker
 	options Options
 	stop    context.CancelFunc
@@ -55,7 +58,7 @@ func (s *server) run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(Backoff(failures, longestReconnect)):
+		case <-time.After(transport.Backoff(failures, longestReconnect)):
 		}
 	}
 }
@@ -93,7 +96,6 @@ func (s *server) accept(ctx context.Context) error {
 }
 
 func (s *server) serve(ctx context.Context, conn net.Conn) {
-	conn = &meteredConn{conn, &s.meter}
 	if s.broker.tls != nil {
 		conn = tls.Server(conn, s.broker.tls)
 	}
@@ -159,41 +161,42 @@ func (s *server) report(state State) {
 	s.options.Handler.State(state)
 }
 
-// publish gives a sink's messages to the subscribers, at the pace of the slowest. The handler never sees them.
-func (s *server) publish(ctx context.Context, messages []Publication) (int, error) {
-	if !s.listening.Load() {
-		return 0, errors.New("the built-in broker is not listening")
+// Relay gives a sink's message to the subscribers of the built-in broker that
+// e is, at the pace of the slowest. The handler never sees it.
+func Relay(ctx context.Context, e Endpoint, m *stream.Message, qos byte) error {
+	s, ok := e.(*server)
+	if !ok || !s.listening.Load() {
+		return errors.New("the built-in broker is not listening")
 	}
-	for i, p := range messages {
-		for _, slow := range s.relay.forward(p) {
-			_, idle := slow.behind()
-			if idle == nil {
-				continue
-			}
-			select {
-			case <-idle:
-			case <-time.After(5 * time.Second):
-				_ = slow.conn.Close()
-			case <-ctx.Done():
-				return i + 1, ctx.Err()
-			}
+	for _, slow := range s.relay.forward(Publication{Topic: m.Topic, Payload: m.Payload, QoS: qos, Retain: m.Retained}) {
+		_, idle := slow.behind()
+		if idle == nil {
+			continue
+		}
+		select {
+		case <-idle:
+		case <-time.After(5 * time.Second):
+			_ = slow.conn.Close()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
-	return len(messages), nil
+	return nil
 }
 
 // Subscribe has nothing to do: the handler gets every message.
 func (s *server) Subscribe([]string) {}
 
-func (s *server) Traffic() Traffic {
-	traffic := s.meter.Traffic()
-	s.devicesMu.Lock()
-	defer s.devicesMu.Unlock()
-	traffic.Clients = len(s.devices)
-	return traffic
-}
-
 func (s *server) Close() {
 	s.stop()
 	s.running.Wait()
+}
+
+func (b *Broker) listen(ctx context.Context) (net.Listener, error) {
+	config := net.ListenConfig{KeepAlive: 5 * defaultKeepalive}
+	listener, err := config.Listen(ctx, "tcp", b.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("%w; if another broker runs there, replace listen with url: tcp://%s", err, b.Listen)
+	}
+	return listener, nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
+	"edged/stream"
 	"edged/test/rig"
 )
 
@@ -145,8 +146,9 @@ func TestSinksPublishOnTheBuiltinBroker(t *testing.T) {
 	for i := range 3000 { // more than a link may have queued
 		messages = append(messages, Publication{Topic: "agg/x", Payload: fmt.Appendf(nil, "%2000d", i), QoS: 1})
 	}
-	publisher := NewPublisher(DefaultBroker(), PublisherOptions{Endpoint: func() Endpoint { return r.Endpoint }})
-	check(t, publisher.Publish(patiently(t), messages))
+	for _, m := range messages {
+		check(t, Relay(t.Context(), r.Endpoint, &stream.Message{Topic: m.Topic, Payload: m.Payload}, m.QoS))
+	}
 	for i, m := range reader.WaitReceived(len(messages)) {
 		if m.Payload != string(messages[i].Payload) {
 			t.Fatalf("message %d is %s", i, strings.TrimSpace(m.Payload))
@@ -155,7 +157,7 @@ func TestSinksPublishOnTheBuiltinBroker(t *testing.T) {
 	reader.QoS = 0
 	reader.Publish("a", "from a device")
 	r.expect("from a device") // and none of the sink's
-	wantError(t, NewPublisher(DefaultBroker(), PublisherOptions{}).Publish(patiently(t), messages), "not running")
+	wantError(t, Relay(t.Context(), nil, &stream.Message{Topic: "a"}, 1), "not listening")
 }
 
 func TestBuiltinDropsASubscriberThatDoesNotRead(t *testing.T) {
@@ -171,7 +173,7 @@ func TestBuiltinDropsASubscriberThatDoesNotRead(t *testing.T) {
 			device.publish(0, 0, strings.Repeat("x", 90_000))
 		}
 		r.take(30)
-		return r.Traffic().Clients == 1
+		return r.devices() == 1
 	})
 	device.answers()
 }
@@ -247,7 +249,7 @@ func TestNothingIsOwedToADeviceThatHasGone(t *testing.T) {
 	goes.publish(2, 1, "b")
 	r.expect("b")
 	check(t, goes.Close())
-	rig.Eventually(t, "the device to leave", func() bool { return r.Traffic().Clients == 1 })
+	rig.Eventually(t, "the device to leave", func() bool { return r.devices() == 1 })
 	s := r.Endpoint.(*server)
 	s.mu.Lock()
 	owed := len(s.owed)

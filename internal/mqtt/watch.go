@@ -3,8 +3,6 @@ package mqtt
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net"
 	"sync"
 
 	"edged/stream"
@@ -71,13 +69,4 @@ func (v *visitor) State(s State) {
 	if s.Err != nil || s.Subscribed && v.message == nil {
 		v.once.Do(func() { v.outcome <- s.Err })
 	}
-}
-
-func (b *Broker) listen(ctx context.Context) (net.Listener, error) {
-	config := net.ListenConfig{KeepAlive: 5 * defaultKeepalive}
-	listener, err := config.Listen(ctx, "tcp", b.Listen)
-	if err != nil {
-		return nil, fmt.Errorf("%w; if another broker runs there, replace listen with url: tcp://%s", err, b.Listen)
-	}
-	return listener, nil
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"edged/sinks"
+	"edged/internal/encode"
 	"edged/stream"
 )
 
@@ -68,7 +68,7 @@ func writeRow(out *bufio.Writer, row []stream.Value) {
 			line = append(line, ',')
 		}
 		if v.Kind == stream.Text {
-			line = sinks.AppendCell(line, v.Text)
+			line = encode.AppendCell(line, v.Text)
 		} else {
 			line = append(line, v.String()...)
 		}

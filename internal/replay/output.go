@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"edged/internal/config"
+	"edged/internal/encode"
 	"edged/internal/engine"
 	"edged/internal/recording"
 	"edged/internal/term"
@@ -56,7 +57,7 @@ func (o *output) open(ctx context.Context, c *config.Config, options Options, su
 	o.table = term.Table{Style: term.StyleFor(options.Results), Header: []string{"START", "END", "PIPELINE", "TAGS", "STATUS", "FIELDS"}}
 	for _, spec := range c.Sinks {
 		// Results are on standard output already.
-		if options.Send && spec.Target != sinks.Stdout().Target {
+		if options.Send && spec.File != sinks.Stdout().File {
 			o.couriers = append(o.couriers, &courier{ctx: ctx, spec: spec, out: o, patience: options.Patience})
 		}
 	}
@@ -66,11 +67,11 @@ func (o *output) open(ctx context.Context, c *config.Config, options Options, su
 func (o *output) Result(p *engine.Pipeline, r *stream.Result) {
 	switch o.format {
 	case Line:
-		o.results.text = sinks.AppendLine(o.results.text, r)
+		o.results.text = encode.AppendLine(o.results.text, r)
 	case Table:
 		o.row(r)
 	default:
-		o.results.text = sinks.AppendJSON(o.results.text, r)
+		o.results.text = encode.AppendJSON(o.results.text, r)
 	}
 	if len(o.results.text) >= flushBytes {
 		o.write(&o.results)
@@ -124,9 +125,9 @@ func (o *output) refuse(stage string, r *stream.Reject) {
 	b = recording.AppendString(append(b, `,"reason":`...), r.Reason)
 	b = recording.AppendMembers(append(b, ','), &stream.Message{Topic: r.Topic, Payload: r.Payload, Arrival: r.Arrival})
 	if r.Reading != nil {
-		b = sinks.AppendJSONTags(append(b, `,"reading":{"tags":`...), r.Reading.Tags)
+		b = encode.AppendJSONTags(append(b, `,"reading":{"tags":`...), r.Reading.Tags)
 		b = recording.AppendString(append(b, `,"time":`...), r.Reading.Time.String())
-		b = append(sinks.AppendJSONFields(append(b, `,"fields":`...), r.Reading.Fields), '}')
+		b = append(encode.AppendJSONFields(append(b, `,"fields":`...), r.Reading.Fields), '}')
 	}
 	b = append(b, "}\n"...)
 	if o.rejects.text = b; len(b) >= flushBytes {

@@ -15,7 +15,6 @@ import (
 	"edged/internal/engine"
 	"edged/internal/recording"
 	"edged/internal/store"
-	"edged/sinks"
 	"edged/stream"
 )
 
@@ -36,16 +35,15 @@ type Options struct {
 
 // A Replay reads files one after another, as one run.
 type Replay struct {
-	ctx        context.Context
-	config     *config.Config
-	options    Options
-	state      *store.ScratchState
-	engine     *engine.Engine // opened at the first message, which tells whether there is a clock
-	clock      clock
-	out        output
-	router     *ingest.Router
-	publishers []*sinks.Spec // the sinks that have topics
-	summary    Summary
+	ctx     context.Context
+	config  *config.Config
+	options Options
+	state   *store.ScratchState
+	engine  *engine.Engine // opened at the first message, which tells whether there is a clock
+	clock   clock
+	out     output
+	router  *ingest.Router
+	summary Summary
 }
 
 // New starts a replay, which must be closed. It fails only if the options do not fit the configuration.
@@ -62,7 +60,6 @@ func New(ctx context.Context, c *config.Config, o Options) (*Replay, error) {
 		o.Now = stream.TimeOf(time.Now())
 	}
 	r := &Replay{ctx: ctx, config: c, options: o, router: ingest.NewRouter(inputs), clock: clock{wall: o.Now}}
-	r.publishers = slices.DeleteFunc(slices.Clone(c.Sinks), func(s *sinks.Spec) bool { return s.Kind != "mqtt" })
 	r.out.open(ctx, c, o, &r.summary)
 	if o.Send && len(r.out.couriers) == 0 {
 		return nil, fmt.Errorf("--send needs a sink, and %s has none but standard output", c.Path)
@@ -168,9 +165,9 @@ func (r *Replay) message(m *stream.Message) error {
 // isOwn reports whether a sink publishes topic on the broker of each input that would take it.
 func (r *Replay) isOwn(topic string) bool {
 	var brokers []string
-	for _, sink := range r.publishers {
+	for _, sink := range r.config.Sinks {
 		for _, b := range r.config.Brokers {
-			if sink.Publishes(b, topic) {
+			if sink.Publishes(b.Name, topic) {
 				brokers = append(brokers, b.Name)
 			}
 		}

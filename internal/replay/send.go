@@ -10,6 +10,7 @@ import (
 
 	"edged/internal/engine"
 	"edged/internal/term"
+	"edged/internal/transport"
 	"edged/sinks"
 	"edged/stream"
 )
@@ -73,14 +74,15 @@ func (c *courier) write() ([]sinks.Refusal, error) {
 			return refusals, nil
 		}
 		left := time.Until(deadline)
-		if failure, ok := errors.AsType[*sinks.Failure](err); ok && (failure.Denied || failure.After > left) || left <= 0 {
+		failure := &sinks.Failure{}
+		if errors.As(err, &failure) && (failure.Denied || failure.After > left) || left <= 0 {
 			return nil, err
 		}
 		if failures == 1 {
 			fmt.Fprintf(c.out.log, "sink %s: %s; trying again for %s\n", c.spec.Name, term.Safe(err.Error()), term.Duration(c.patience))
 		}
 		select {
-		case <-time.After(min(sinks.Delay(err, failures), left)):
+		case <-time.After(min(transport.SinkDelay(failures, failure.After), left)):
 		case <-c.ctx.Done():
 			return nil, err
 		}

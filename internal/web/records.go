@@ -10,7 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"edged/sinks"
+	"edged/internal/encode"
 	"edged/stream"
 )
 
@@ -114,7 +114,7 @@ type Fields stream.Fields
 
 // MarshalJSON writes the object.
 func (f Fields) MarshalJSON() ([]byte, error) {
-	return sinks.AppendJSONFields(nil, stream.Fields(f)), nil
+	return encode.AppendJSONFields(nil, stream.Fields(f)), nil
 }
 
 // UnmarshalJSON reads an object of numbers, booleans and text.

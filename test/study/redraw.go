@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"edged/sinks"
+	"edged/internal/encode"
 	"edged/stream"
 )
 
@@ -113,7 +113,7 @@ func (d drawing) print(out io.Writer, name string) (err error) {
 	var batch []byte
 	var zipped bytes.Buffer
 	for i, r := range d.results {
-		batch = sinks.AppendLine(batch, &r.Result)
+		batch = encode.AppendLine(batch, &r.Result)
 		if (i+1)%batchLines > 0 && i+1 < len(d.results) {
 			continue
 		}

@@ -1,4 +1,4 @@
-package mqtt
+package transport
 
 import (
 	"crypto/tls"
@@ -9,46 +9,39 @@ import (
 	"edged/stream"
 )
 
-// ReadTLS reads a `tls` map, and returns nil if it is absent. The digest changes with the files' contents.
-func ReadTLS(s stream.Setting) (config *tls.Config, digest string) {
-	var b Broker
-	b.readTLS(s)
-	return b.tls, b.Digest()
-}
+// NewTLS returns the settings that every connection starts from.
+func NewTLS() *tls.Config { return &tls.Config{MinVersion: tls.VersionTLS12} }
 
-func (b *Broker) readTLS(s stream.Setting) {
+// ReadTLS reads a `tls` map, and returns nil if it is absent. The files' contents are then part of s.Canonical.
+func ReadTLS(s stream.Setting) *tls.Config {
 	ca, cert, key := s.Key("ca").File(), s.Key("cert").File(), s.Key("key").File()
-	serverName := s.Key("server_name").Text()
-	var alpn []string
+	config := NewTLS()
+	config.ServerName = s.Key("server_name").Text()
 	for _, protocol := range s.Key("alpn").List() {
-		alpn = append(alpn, protocol.Text())
+		config.NextProtos = append(config.NextProtos, protocol.Text())
 	}
 	if s.Shape() == stream.Absent {
-		return
+		return nil
 	}
-	if err := b.Trust(ca, nil, nil); err != nil {
+	if err := Trust(config, ca, nil, nil); err != nil {
 		s.Key("ca").Fail(err.Error(), "name a file that starts with -----BEGIN CERTIFICATE-----")
 	}
 	switch hasCert, hasKey := s.Key("cert").Shape() != stream.Absent, s.Key("key").Shape() != stream.Absent; {
 	case hasCert != hasKey:
 		s.Fail("cert and key go together", "name both files")
 	case len(cert) > 0 && len(key) > 0:
-		if err := b.Trust(nil, cert, key); err != nil {
+		if err := Trust(config, nil, cert, key); err != nil {
 			s.Key("cert").Fail(err.Error(), "name a PEM certificate and its own unencrypted PEM key")
 		}
 	}
-	b.tls.ServerName, b.tls.NextProtos = serverName, alpn
-	b.absorb(string(ca), string(cert), string(key), s.Canonical())
+	return config
 }
 
 // Trust sets the authorities to trust and the certificate to show, all PEM. Each may be empty.
-func (b *Broker) Trust(ca, cert, key []byte) error {
-	if b.tls == nil {
-		b.tls = &tls.Config{MinVersion: tls.VersionTLS12}
-	}
+func Trust(config *tls.Config, ca, cert, key []byte) error {
 	if len(ca) > 0 {
-		b.tls.RootCAs = x509.NewCertPool()
-		if !b.tls.RootCAs.AppendCertsFromPEM(ca) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(ca) {
 			return errors.New("the ca file holds no PEM certificate")
 		}
 	}
@@ -57,7 +50,7 @@ func (b *Broker) Trust(ca, cert, key []byte) error {
 		if err != nil {
 			return fmt.Errorf("the certificate and key cannot be used: %w", err)
 		}
-		b.tls.Certificates = []tls.Certificate{pair}
+		config.Certificates = []tls.Certificate{pair}
 	}
 	return nil
 }

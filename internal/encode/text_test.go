@@ -1,4 +1,4 @@
-package sinks
+package encode
 
 import (
 	"encoding/csv"
@@ -8,12 +8,22 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/influxdata/line-protocol/v2/lineprotocol"
 
+	"edged/internal/settings"
 	"edged/stream"
+	"edged/test/rig"
 )
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 // spellings returns text as an independent reader of each format sees it.
 func spellings(t *testing.T, text string) map[string]string {
@@ -25,7 +35,7 @@ func spellings(t *testing.T, text string) map[string]string {
 	if check(t, err); len(cells) != 2 || strings.IndexAny(strings.TrimLeft(cells[0], " \n"), "=+-@\t\r") == 0 {
 		t.Errorf("%q makes the cells %q", text, cells)
 	}
-	seen := map[string]string{"JSON": object.Pipeline, "topic": string(template{{tag: text}}.appendTopic(nil, &r))}
+	seen := map[string]string{"JSON": object.Pipeline, "topic": string(Topic{parts: Template{{tag: text}}}.Append(nil, &r))}
 	if !strings.Contains(text, "\r") { // encoding/csv drops it before a newline
 		seen["CSV"] = cells[0]
 	}
@@ -49,7 +59,7 @@ func spellings(t *testing.T, text string) map[string]string {
 
 func TestDifferentTextsStayDifferent(t *testing.T) {
 	owners := map[[2]string]string{}
-	for _, text := range awkward() {
+	for _, text := range rig.Awkward() {
 		for format, spelling := range spellings(t, text) {
 			if owner, taken := owners[[2]string{format, spelling}]; taken && owner != text || !utf8.ValidString(spelling) {
 				t.Errorf("%s: %q and %q become %q", format, owner, text, spelling)
@@ -103,8 +113,8 @@ func TestNumbersAreShortestAndExact(t *testing.T) {
 }
 
 func fleetResult() *stream.Result {
-	r := result("d13", 21.43)
-	r.Fields = nil
+	const noon = stream.Time(1773489600 * time.Second)
+	r := stream.Result{Pipeline: "p", Tags: stream.NewTags(stream.Tag{Name: "device", Value: "d13"}), Time: noon, Start: noon, End: noon.Add(time.Minute)}
 	for _, name := range []string{"temp", "hum", "volt"} {
 		r.Fields = append(r.Fields, stream.Field{Name: name + "_count", Value: stream.IntegerValue(50)},
 			stream.Field{Name: name + "_mean", Value: stream.NumberValue(21.430000000000003)},
@@ -113,7 +123,7 @@ func fleetResult() *stream.Result {
 	return &r
 }
 
-var encoders = map[string]encoder{"json": AppendJSON, "line": AppendLine}
+var encoders = map[string]Format{"json": AppendJSON, "line": AppendLine}
 
 func TestEncodingAllocatesNothing(t *testing.T) {
 	r, buffer := fleetResult(), make([]byte, 0, 1024)
@@ -132,5 +142,13 @@ func BenchmarkEncode(b *testing.B) {
 				encode(buffer, r)
 			}
 		})
+	}
+}
+
+func TestOnlyCapturedLevelsKeepTheirSlashes(t *testing.T) {
+	topic := ReadTopic(settings.Parse("edged.yaml", []byte(`"agg/{path}/{name}"`)).Root(), nil, []string{"path"})
+	r := stream.Result{Tags: stream.NewTags(stream.Tag{Name: "path", Value: "a/b%"}, stream.Tag{Name: "name", Value: "c/d+#\né"})}
+	if got := string(topic.Append(nil, &r)); got != "agg/a/b%25/c%2Fd%2B%23%0Aé" {
+		t.Errorf("got %s", got)
 	}
 }

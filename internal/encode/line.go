@@ -1,4 +1,4 @@
-package sinks
+package encode
 
 import (
 	"strconv"
@@ -10,20 +10,21 @@ import (
 
 // AppendLine appends r as one line of InfluxDB line protocol, with the pipeline
 // as its measurement. A result without fields has no such line, and adds nothing.
-func AppendLine(dst []byte, r *stream.Result) []byte { return lineFormat{}.append(dst, r) }
+func AppendLine(dst []byte, r *stream.Result) []byte { return Dialect{}.Append(dst, r) }
 
-// A lineFormat is one dialect of line protocol.
-type lineFormat struct {
-	measurement template // nil: the pipeline's name
-	rawNewlines bool     // InfluxDB keeps a newline inside quotes, and does not know \n
-	oneSpace    bool     // InfluxDB 3 refuses a field with the name of a tag
+// A Dialect is one variant of line protocol.
+type Dialect struct {
+	Measurement Template // nil: the pipeline's name
+	RawNewlines bool     // InfluxDB keeps a newline inside quotes, and does not know \n
+	OneSpace    bool     // InfluxDB 3 refuses a field with the name of a tag
 }
 
-func (f lineFormat) append(dst []byte, r *stream.Result) []byte {
+// Append is AppendLine in this dialect.
+func (d Dialect) Append(dst []byte, r *stream.Result) []byte {
 	if len(r.Fields) == 0 {
 		return dst
 	}
-	dst = f.appendMeasurement(dst, r)
+	dst = d.AppendMeasurement(dst, r)
 	for name, value := range r.Tags.All() {
 		dst = append(appendKey(append(dst, ','), name), '=')
 		dst = appendName(dst, value, keySpecial)
@@ -31,11 +32,11 @@ func (f lineFormat) append(dst []byte, r *stream.Result) []byte {
 	separator := byte(' ')
 	for i := range r.Fields {
 		name := r.Fields[i].Name
-		if f.oneSpace && r.Tags.Get(name) != "" {
+		if d.OneSpace && r.Tags.Get(name) != "" {
 			name = freeName(name, r)
 		}
 		dst = append(appendKey(append(dst, separator), name), '=')
-		dst = f.appendValue(dst, r.Fields[i].Value)
+		dst = d.appendValue(dst, r.Fields[i].Value)
 		separator = ','
 	}
 	return append(strconv.AppendInt(append(dst, ' '), int64(r.Time), 10), '\n')
@@ -49,11 +50,12 @@ func freeName(name string, r *stream.Result) string {
 	return name
 }
 
-func (f lineFormat) appendMeasurement(dst []byte, r *stream.Result) []byte {
-	if f.measurement == nil {
+// AppendMeasurement appends the measurement of r.
+func (d Dialect) AppendMeasurement(dst []byte, r *stream.Result) []byte {
+	if d.Measurement == nil {
 		return appendFirst(dst, r.Pipeline, measurementSpecial)
 	}
-	for i, part := range f.measurement {
+	for i, part := range d.Measurement {
 		switch text := part.of(r); {
 		case text == "":
 			dst = append(dst, missingTag...)
@@ -66,21 +68,21 @@ func (f lineFormat) appendMeasurement(dst []byte, r *stream.Result) []byte {
 	return dst
 }
 
-func (f lineFormat) appendValue(dst []byte, v stream.Value) []byte {
+func (d Dialect) appendValue(dst []byte, v stream.Value) []byte {
 	switch v.Kind {
 	case stream.Integer:
 		return append(appendNumber(dst, v), 'i')
 	case stream.Bool:
 		return strconv.AppendBool(dst, v.Num != 0)
 	case stream.Text:
-		return appendQuoted(dst, v.Text, f.appendControl)
+		return appendQuoted(dst, v.Text, d.appendControl)
 	default:
 		return appendNumber(dst, v)
 	}
 }
 
-func (f lineFormat) appendControl(dst []byte, b byte) []byte {
-	if at := strings.IndexByte("\n\r", b); at >= 0 && !f.rawNewlines {
+func (d Dialect) appendControl(dst []byte, b byte) []byte {
+	if at := strings.IndexByte("\n\r", b); at >= 0 && !d.RawNewlines {
 		return append(dst, '\\', "nr"[at])
 	}
 	return append(dst, b)

@@ -1,4 +1,6 @@
-package sinks
+// Package encode spells results as JSON, line protocol, CSV cells and MQTT topics.
+// Each format spells different texts differently, or two series would become one.
+package encode
 
 import (
 	"math"
@@ -8,8 +10,6 @@ import (
 
 	"edged/stream"
 )
-
-// Every format here spells different texts differently, or two series would become one.
 
 const (
 	hexDigits   = "0123456789ABCDEF"
@@ -100,32 +100,4 @@ func appendNumber(dst []byte, v stream.Value) []byte {
 	default:
 		return strconv.AppendFloat(dst, v.Num, 'f', -1, 64)
 	}
-}
-
-// AppendCell appends text as one CSV cell. Text that a spreadsheet would take
-// for a formula, or that starts with an apostrophe, gets an apostrophe in front.
-func AppendCell(dst []byte, text string) []byte {
-	quoted := strings.ContainsAny(text, ",;\"\t\r\n") || strings.TrimSpace(text) != text
-	if quoted {
-		dst = append(dst, '"')
-	}
-	if first := strings.TrimLeft(text, " \n"); first != "" && strings.IndexByte("=+-@\t\r'", first[0]) >= 0 {
-		dst = append(dst, '\'')
-	}
-	for text != "" {
-		size := 1
-		switch b := text[0]; {
-		case b >= utf8.RuneSelf:
-			dst, size = appendRune(dst, text)
-		case b == '"':
-			dst = append(dst, `""`...)
-		default:
-			dst = append(dst, b)
-		}
-		text = text[size:]
-	}
-	if quoted {
-		dst = append(dst, '"')
-	}
-	return dst
 }

@@ -1,72 +1,45 @@
-package sinks
+package encode
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"edged/stream"
 )
 
-// missingTag stands in a template for a tag that the result does not have.
-const missingTag = "_"
+var topicSpecial = special("/+#%")
 
-// A template is text with {pipeline} and {tag} placeholders.
-type template []part
-
-// A part is literal text, a tag, or else the pipeline's name.
-type part struct {
-	literal, tag string
-	levels       bool // the tag was captured from several topic levels, and keeps its slashes
+// A Topic is a template for the topics of results.
+type Topic struct {
+	parts     Template
+	pipelines []string // as spelled in topics
 }
 
-func (p part) of(r *stream.Result) string {
-	switch {
-	case p.literal != "":
-		return p.literal
-	case p.tag != "":
-		return r.Tags.Get(p.tag)
-	default:
-		return r.Pipeline
-	}
-}
-
-// readTemplate returns nil if s is absent.
-func readTemplate(s stream.Setting) template {
-	if s.Shape() == stream.Map {
-		s.Fail("YAML reads text that starts with { as a map", `put it in quotes, as in "{pipeline}"`)
-		return nil
-	}
-	var t template
-	for text := s.Text(); text != ""; {
-		literal, rest, opened := strings.Cut(text, "{")
-		name, rest, closed := strings.Cut(rest, "}")
-		name = strings.TrimSpace(name)
-		if strings.Contains(literal, "}") || opened && (!closed || name == "" || strings.Contains(name, "{")) {
-			s.Fail("the braces do not enclose a name", "write {pipeline}, or a tag's name as in {device}")
-			return nil
+// ReadTopic reads a topic for the results of these pipelines. The level tags
+// were captured from several topic levels, and so keep their slashes.
+func ReadTopic(s stream.Setting, pipelines, levelTags []string) Topic {
+	t := Topic{parts: readTemplate(s)}
+	for i, part := range t.parts {
+		if strings.ContainsAny(part.literal, "+#") || strings.ContainsFunc(part.literal, unicode.IsControl) {
+			s.Fail("a topic to publish on cannot hold +, # or control characters", "name a tag instead, as in {device}")
 		}
-		if literal != "" {
-			t = append(t, part{literal: literal})
-		}
-		if name == "pipeline" {
-			t = append(t, part{})
-		} else if opened {
-			t = append(t, part{tag: name})
-		}
-		text = rest
+		t.parts[i].levels = slices.Contains(levelTags, part.tag)
 	}
-	if t == nil && s.Shape() != stream.Absent {
-		s.Fail("this is empty", `write text such as "{pipeline}"`)
+	for _, name := range pipelines {
+		t.pipelines = append(t.pipelines, string(appendLevel(nil, name, false)))
 	}
 	return t
 }
 
-var topicSpecial = special("/+#%")
+// Canonical changes whenever Append would spell some result's topic differently.
+func (t Topic) Canonical() string { return fmt.Sprint(t.parts) }
 
-// appendTopic appends the topic of r.
-func (t template) appendTopic(dst []byte, r *stream.Result) []byte {
-	for i, part := range t {
+// Append appends the topic of r.
+func (t Topic) Append(dst []byte, r *stream.Result) []byte {
+	for i, part := range t.parts {
 		switch text := part.of(r); {
 		case part.literal != "":
 			dst = append(dst, text...)
@@ -100,18 +73,18 @@ func appendLevel(dst []byte, s string, keepSlashes bool) []byte {
 	}
 }
 
-// matches reports whether appendTopic can yield topic. The pipelines are spelled as in a topic; nil allows any.
+// Matches reports whether Append can yield topic. With no pipelines known, any name will do.
 // It tracks the places that the parts so far can reach, so no topic makes it backtrack.
-func (t template) matches(topic string, pipelines []string) bool {
-	if len(t) == 0 || !strings.HasPrefix(topic, t[0].literal) || !strings.HasSuffix(topic, t[len(t)-1].literal) {
+func (t Topic) Matches(topic string) bool {
+	if len(t.parts) == 0 || !strings.HasPrefix(topic, t.parts[0].literal) || !strings.HasSuffix(topic, t.parts[len(t.parts)-1].literal) {
 		return false
 	}
 	var room [2][64]int
 	places, next := append(room[0][:0], 0), room[1][:0]
-	for _, part := range t {
+	for _, part := range t.parts {
 		next = next[:0]
 		for _, at := range places {
-			next = part.appendEnds(next, topic, at, pipelines)
+			next = part.appendEnds(next, topic, at, t.pipelines)
 		}
 		slices.Sort(next)
 		places, next = slices.Compact(next), places

@@ -1,0 +1,31 @@
+package encode
+
+import (
+	"strings"
+
+	"edged/stream"
+)
+
+// A Format appends a result and a newline, or nothing if the format cannot hold the result.
+type Format func(dst []byte, r *stream.Result) []byte
+
+// ReadFormat reads `format` and `measurement`.
+func ReadFormat(s stream.Setting) Format {
+	measurement := ReadMeasurement(s)
+	if s.Key("format").Choice("json", "line") == "line" {
+		return Dialect{Measurement: measurement}.Append
+	}
+	if measurement != nil {
+		s.Key("measurement").Fail("only line protocol has a measurement", "add format: line, or remove measurement")
+	}
+	return AppendJSON
+}
+
+// ReadMeasurement reads `measurement`, and returns nil if it is absent.
+func ReadMeasurement(s stream.Setting) Template {
+	t := readTemplate(s.Key("measurement"))
+	if len(t) > 0 && strings.IndexAny(t[0].literal, "_#") == 0 {
+		s.Key("measurement").Fail("InfluxDB does not store a measurement that starts with _ or #", "start it with a letter")
+	}
+	return t
+}
