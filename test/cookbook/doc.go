@@ -1,3 +1,3 @@
-// Package cookbook runs every recipe in configs/cookbook on generated input,
-// and keeps docs/cookbook.md in step with them.
+// Package cookbook runs each recipe of configs/cookbook and keeps docs/cookbook.md in step with them.
+// It also checks the manual's links and its fragments of configuration; internal/config checks the whole ones.
 package cookbook
