@@ -10,8 +10,8 @@ pipelines:
     slack: 30s
     aggregate: [mean, min, max]
     derive:                       # digits beyond the sensor's do not compress
-      temp_mean: round(temp_mean * 100) / 100
-      hum_mean: round(hum_mean * 10) / 10
+      temp_mean: round(temp_mean, 2)
+      hum_mean: round(hum_mean, 1)
 
 sinks:
   uplink:
