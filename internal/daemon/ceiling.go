@@ -10,7 +10,6 @@ import "time"
 // acknowledgement before it. Devices that send in step could look like that
 // too, so it is believed only if it goes on when the batches are committed early.
 type ceiling struct {
-	count  int // of messages in the open batch that need acknowledging
 	size   int // of the batches in the streak
 	streak int
 }
@@ -22,17 +21,16 @@ const (
 	promptly = 200 * time.Millisecond
 )
 
-// reached reports whether the broker is probably waiting.
-func (c *ceiling) reached() bool { return c.streak >= suspectedAfter && c.count == c.size }
+// reached reports whether the broker is probably waiting, now that it has sent count messages.
+func (c *ceiling) reached(count int) bool { return c.streak >= suspectedAfter && count == c.size }
 
 // sealed notes the end of a batch that took so long to fill, and reports whether that settles the matter.
-func (c *ceiling) sealed(took time.Duration, inFlight int) (found bool) {
-	count := c.count
-	c.count = 0
+// At full messages it was edged that ended the batch.
+func (c *ceiling) sealed(count int, took time.Duration, full int) (found bool) {
 	switch {
 	case c.streak >= believedAfter && count <= c.size:
 		return false
-	case count == 0 || count >= inFlight || took > promptly:
+	case count == 0 || count >= full || took > promptly:
 		c.streak = 0
 	case count == c.size:
 		c.streak++

@@ -27,11 +27,11 @@ func TestACeilingIsBelievedOnlyWhenEarlyCommitsConfirmIt(t *testing.T) {
 		var limit ceiling
 		found := 0
 		for _, b := range c.batches {
-			if limit.count = b.count; limit.sealed(b.took, 1000) {
+			if limit.sealed(b.count, b.took, 1000) {
 				found++
 			}
 		}
-		if limit.count = 20; limit.reached() != c.early || found != c.found {
+		if limit.reached(20) != c.early || found != c.found {
 			t.Errorf("%s: %+v, found %d times", name, limit, found)
 		}
 	}

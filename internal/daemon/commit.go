@@ -69,7 +69,9 @@ func (in *intake) write(s *tenure, waiting string) error {
 		return err
 	}
 	in.acknowledge()
-	in.monitor.Commit(in.sealed.messages, time.Since(in.committed), waiting)
+	took := time.Since(in.committed)
+	in.usual += (took - in.usual) / 8
+	in.monitor.Commit(in.sealed.messages, took, waiting)
 	s.enqueue(seq, slices.Clone(entry))
 	in.unseal()
 	return nil
@@ -106,14 +108,20 @@ func (in *intake) waiting() string {
 func (in *intake) holdsUp(l *inlet, atInFlight bool) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return l.owed && (atInFlight || l.ceiling.reached())
+	return l.owed && (atInFlight || l.ceiling.reached(l.flight))
 }
 
 // patience is how long the next commit can wait, as things stand.
 func (in *intake) patience() time.Duration {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	rest := in.interval - time.Since(in.committed)
+	since := time.Since(in.committed)
+	for _, l := range in.inlets {
+		if l.pressed = pressed(l.flight, l.broker.InFlight, since, in.usual); l.pressed {
+			return 0
+		}
+	}
+	rest := in.interval - since
 	switch {
 	case in.open.holds(1) || len(in.open.flushed) > 0:
 		return 0

@@ -21,7 +21,9 @@ type inlet struct {
 
 	taken   uint64 // the last message that the open batch answers for, if owed
 	owed    bool
+	flight  int // the messages in the open batch that need acknowledging
 	ceiling ceiling
+	pressed bool // the open batch is committed early for its sake
 	refused bool // it is about to be closed, and takes nothing more
 
 	state   mqtt.State
@@ -64,9 +66,9 @@ func (l *inlet) Message(d *mqtt.Delivery) {
 	// Even what is skipped waits for the commit, since its first copy may be in this very batch.
 	l.taken, l.owed = d.Seq, true
 	if d.QoS > 0 {
-		l.ceiling.count++
+		l.flight++
 	}
-	if in.idle || d.Urgent || l.ceiling.reached() || in.open.holds(1) {
+	if in.idle || d.Urgent || l.ceiling.reached(l.flight) || l.flight == halfFlight(l.broker.InFlight) || in.open.holds(1) {
 		in.rouse()
 	}
 }
@@ -77,11 +79,16 @@ func (l *inlet) sealed(b *batch) {
 		return
 	}
 	b.acks, l.owed = append(b.acks, ack{l.endpoint, l.taken}), false
+	full := l.broker.InFlight
+	if l.pressed {
+		full = halfFlight(full)
+	}
 	// In shorter intervals every batch fills promptly, and little is lost by waiting.
-	if l.in.interval > 2*promptly && l.ceiling.sealed(l.heard-l.in.acknowledged, l.broker.InFlight) {
+	if l.in.interval > 2*promptly && l.ceiling.sealed(l.flight, l.heard-l.in.acknowledged, full) {
 		l.in.log.Warn("the broker waits for acknowledgements before in_flight is reached: lower in_flight, or raise the broker's limit",
 			"broker", l.broker.Name, "in_flight", l.broker.InFlight, "limit", l.ceiling.size)
 	}
+	l.flight, l.pressed = 0, false
 }
 
 // isOwn reports a result of ours that the broker has handed back.

@@ -23,6 +23,7 @@ type intake struct {
 	// For the commit loop alone.
 	sealed    batch // being written; empty between commits
 	committed time.Time
+	usual     time.Duration // that a commit takes
 	stall     *time.Timer
 
 	mu       sync.Mutex

@@ -17,7 +17,7 @@ type acknowledger struct {
 	seq     uint64
 	owed    []owedAck
 	waiting int       // links with inFlight messages or more unacknowledged
-	freed   time.Time // when a waiting link was last let go on
+	freed   time.Time // when a link was last acknowledged with half a flight or more outstanding
 	rushed  bool      // that was soon after the time before, so the size of a flight is what limits the rate
 }
 
@@ -65,6 +65,8 @@ func (a *acknowledger) Ack(through uint64) {
 		})
 		if to.unacked >= a.inFlight && to.unacked-n < a.inFlight {
 			a.waiting--
+		}
+		if 2*to.unacked >= a.inFlight {
 			now := time.Now()
 			a.rushed, a.freed = now.Sub(a.freed) < 150*time.Millisecond, now
 		}
