@@ -24,13 +24,65 @@ pipelines:
 `
 )
 
-// fleet records 1,000 devices that send 5,000 messages a second between them, in bursts every 10 ms.
-func fleet() (recorded []byte) {
+// A workload is a recording of devices that send 5,000 messages a second between them.
+type workload struct {
+	name    string
+	devices int
+	payload func(i int, millis int64) []byte
+	line    func(dst []byte, i int, m *stream.Message) []byte
+}
+
+var workloads = []workload{
+	{"fleet", 1000, flat, tapped},
+	{"j", 1000, flat, printed(true)},
+	{"j-10-devices", 10, flat, printed(true)},
+	{"j-rfc3339", 1000, dated, printed(true)},
+	{"j-nested", 1000, nested, printed(true)},
+	{"J", 1000, flat, printed(false)},
+	{"v", 1000, flat, verbose},
+}
+
+func values(i int) string {
+	return fmt.Sprintf(`"temp":%.2f,"hum":%.1f,"volt":%.3f`, 20+float64(i%317)/100, 40+float64(i%211)/10, 3.2+float64(i%101)/1000)
+}
+
+func flat(i int, millis int64) []byte { return fmt.Appendf(nil, `{"ts":%d,%s}`, millis, values(i)) }
+
+func dated(i int, millis int64) []byte {
+	return fmt.Appendf(nil, `{"ts":%q,%s}`, time.UnixMilli(millis).UTC().Format("2006-01-02T15:04:05.000Z"), values(i))
+}
+
+func nested(i int, millis int64) []byte {
+	return fmt.Appendf(nil, `{"ts":%d,"air":{%s},"link":{"rssi":%d}}`, millis, values(i), -40-i%37)
+}
+
+// tapped writes a line as edged does.
+func tapped(dst []byte, _ int, m *stream.Message) []byte { return recording.Append(dst, m) }
+
+// printed writes a line as mosquitto_sub does with -F %j, which quotes the payload, or with -F %J. No two have the same time.
+func printed(quoted bool) func([]byte, int, *stream.Message) []byte {
+	return func(dst []byte, i int, m *stream.Message) []byte {
+		at, payload := m.Arrival.UTC().Add(time.Duration(i%50*37)*time.Microsecond), m.Payload
+		if quoted {
+			payload = recording.AppendString(nil, string(payload))
+		}
+		return fmt.Appendf(dst, `{"tst":%q,"topic":%q,"qos":1,"retain":0,"payloadlen":%d,"mid":%d,"payload":%s}`+"\n",
+			at.Format("2006-01-02T15:04:05.000000-0700"), m.Topic, len(m.Payload), i%65535+1, payload)
+	}
+}
+
+// verbose writes a line as mosquitto_sub -v does.
+func verbose(dst []byte, _ int, m *stream.Message) []byte {
+	return fmt.Appendf(dst, "%s %s\n", m.Topic, m.Payload)
+}
+
+// record makes the recording. Messages come in bursts every 10 ms.
+func (w workload) record() (recorded []byte) {
 	for i := range fleetMessages {
 		millis := int64(nine*1000) + int64(i/50*10)
-		recorded = recording.Append(recorded, &stream.Message{
-			Topic:   fmt.Sprintf("site/s%d/dev/d%d", i%10, i%1000),
-			Payload: fmt.Appendf(nil, `{"ts":%d,"temp":%.2f,"hum":%.1f,"volt":%.3f}`, millis, 20+float64(i%317)/100, 40+float64(i%211)/10, 3.2+float64(i%101)/1000),
+		recorded = w.line(recorded, i, &stream.Message{
+			Topic:   fmt.Sprintf("site/s%d/dev/d%d", i%10, i%w.devices),
+			Payload: w.payload(i, millis),
 			Arrival: stream.Time(millis * 1e6),
 		})
 	}
@@ -51,15 +103,19 @@ func replayAll(b *testing.B, c *config.Config, recorded []byte) {
 	}
 }
 
-// parseAll is the floor: it parses each line, and the payload in it, and looks at no value.
+// parseAll is the floor: it parses each line that is JSON, and the payload if that is still to do, and looks at no value.
 func parseAll(b *testing.B, recorded []byte) {
 	var lines, payloads fastjson.Parser
 	for line := range bytes.Lines(recorded) {
-		v, err := lines.ParseBytes(line)
-		if err == nil {
-			_, err = payloads.ParseBytes(v.GetStringBytes("payload"))
+		var payload []byte
+		if line[0] != '{' {
+			payload = line[bytes.IndexByte(line, ' ')+1:]
+		} else if v, err := lines.ParseBytes(line); err != nil {
+			b.Fatal(err)
+		} else if payload = v.GetStringBytes("payload"); payload == nil {
+			continue
 		}
-		if err != nil {
+		if _, err := payloads.ParseBytes(payload); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -71,16 +127,20 @@ func BenchmarkReplay(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	recorded, replay, parse := fleet(), time.Hour, time.Hour
-	b.ReportAllocs()
-	for b.Loop() {
-		start := time.Now()
-		parseAll(b, recorded)
-		middle := time.Now()
-		replayAll(b, c, recorded)
-		parse, replay = min(parse, middle.Sub(start)), min(replay, time.Since(middle))
+	for _, w := range workloads {
+		b.Run(w.name, func(b *testing.B) {
+			recorded, replay, parse := w.record(), time.Hour, time.Hour
+			b.ReportAllocs()
+			for b.Loop() {
+				start := time.Now()
+				parseAll(b, recorded)
+				middle := time.Now()
+				replayAll(b, c, recorded)
+				parse, replay = min(parse, middle.Sub(start)), min(replay, time.Since(middle))
+			}
+			b.ReportMetric(float64(replay)/fleetMessages, "replay-ns/message")
+			b.ReportMetric(float64(parse)/fleetMessages, "parse-ns/message")
+			b.ReportMetric(float64(replay)/float64(parse), "times-parsing")
+		})
 	}
-	b.ReportMetric(float64(replay)/fleetMessages, "replay-ns/message")
-	b.ReportMetric(float64(parse)/fleetMessages, "parse-ns/message")
-	b.ReportMetric(float64(replay)/float64(parse), "times-parsing")
 }
