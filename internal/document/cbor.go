@@ -25,12 +25,16 @@ const (
 // Byte strings become hexadecimal text, and keys that are not text are spelled out.
 // Bignums and decimal fractions are numbers; any other tag is read as its content.
 func (t *Tree) ParseCBOR(data string) (int, error) {
-	p := cborParser{cursor{tree: t, text: data}}
+	p := cborParser{tree: t, text: data}
 	err := p.item("", 0)
 	return p.at, err
 }
 
-type cborParser struct{ cursor }
+type cborParser struct {
+	tree *Tree
+	text string
+	at   int
+}
 
 type cborHead struct {
 	major, info byte
@@ -136,7 +140,7 @@ func (p *cborParser) members(h cborHead, depth int) error {
 	if n == 0 {
 		t.Left--
 	}
-	if p.overfull() {
+	if p.tree.overfull() {
 		return ErrValues
 	}
 	return nil

@@ -133,17 +133,8 @@ func (t *Tree) Digits(magnitude uint64, negative bool) string {
 	return View(t.arena[start:])
 }
 
-// A cursor is a parser's place in its source.
-type cursor struct {
-	tree *Tree
-	text string
-	at   int
-}
-
 // overfull also bounds the arrays and objects, which Left does not count, at a few for each value allowed.
-func (c *cursor) overfull() bool {
-	return c.tree.Left < 0 || len(c.tree.Nodes)/3 > c.tree.most+c.tree.Depth
-}
+func (t *Tree) overfull() bool { return t.Left < 0 || len(t.Nodes)/3 > t.most+t.Depth }
 
 // View returns b as a string without copying. It is valid only while b is unchanged.
 func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

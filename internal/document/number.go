@@ -16,37 +16,42 @@ func ParseNumber(s string) (float64, bool) {
 
 // cutNumber reads the number that starts s, and returns its length, which is 0 if there is none.
 func cutNumber(s string) (x float64, at int) {
-	if s != "" && (s[0] == '-' || s[0] == '+') {
+	sign := byteAt(s, 0)
+	if sign == '-' || sign == '+' {
 		at++
 	}
-	var mantissa uint64
-	digits, point := 0, -1
-	for ; at < len(s); at++ {
-		if c := s[at] - '0'; c <= 9 {
-			mantissa = mantissa*10 + uint64(c)
-			digits++
-		} else if s[at] == '.' && point < 0 {
-			point = digits
-		} else {
-			break
-		}
+	mantissa, end := foldDigits(0, s, at)
+	digits, decimals := end-at, 0
+	if at = end; byteAt(s, at) == '.' {
+		mantissa, at = foldDigits(mantissa, s, at+1)
+		decimals = at - end - 1
 	}
-	if digits == 0 {
+	switch digits += decimals; {
+	case digits == 0:
 		return 0, 0
-	}
-	if exponent := exponentLength(s[at:]); exponent > 0 || digits >= len(powersOfTen) {
-		x, _ = strconv.ParseFloat(s[:at+exponent], 64) // the syntax is known to be good, and overflow gives infinity
-		return x, at + exponent
+	case digits >= len(powersOfTen) || byteAt(s, at)|0x20 == 'e':
+		return cutLongNumber(s, at)
 	}
 	// Both operands are exact, so the one rounding of the division is the correct one.
-	x = float64(int64(mantissa))
-	if point >= 0 {
-		x /= powersOfTen[digits-point]
-	}
-	if s[0] == '-' {
+	if x = float64(mantissa) / powersOfTen[decimals]; sign == '-' {
 		x = -x
 	}
 	return x, at
+}
+
+// foldDigits appends the digits from at on to n, which may overflow, and returns where they end.
+func foldDigits(n int64, s string, at int) (_ int64, end int) {
+	for ; uint(at) < uint(len(s)) && s[at]-'0' <= 9; at++ {
+		n = n*10 + int64(s[at]-'0')
+	}
+	return n, at
+}
+
+// cutLongNumber is cutNumber for many digits, or an exponent, which would start at the given place.
+func cutLongNumber(s string, at int) (x float64, end int) {
+	end = at + exponentLength(s[at:])
+	x, _ = strconv.ParseFloat(s[:end], 64) // the syntax is known to be good, and overflow gives infinity
+	return x, end
 }
 
 func exponentLength(s string) int {
