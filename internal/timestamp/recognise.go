@@ -32,25 +32,38 @@ func recognise(text string, zone *time.Location) (Instants, error) {
 	return when, err
 }
 
-// readUsual is a quick way to read what most devices send: 2026-03-14T09:26:53, a fraction and a zone.
+// readUsual is a quick way to read what most devices send: 2026-03-14T09:26:53, a fraction, and Z or an offset.
+// A fuzz test holds it equal to read.
 func (c *civil) readUsual(text string) bool {
 	if len(text) < len(time.DateTime) || text[4] != '-' || text[7] != '-' || text[10] != 'T' && text[10] != ' ' || text[13] != ':' || text[16] != ':' {
 		return false
 	}
-	digits := true
-	pair := func(at int) int {
-		tens, ones := text[at]-'0', text[at+1]-'0'
-		digits = digits && tens <= 9 && ones <= 9
-		return int(tens)*10 + int(ones)
+	century, year := pair(text[0], text[1]), pair(text[2], text[3])
+	c.year, c.month, c.day = century*100+year, pair(text[5], text[6]), pair(text[8], text[9])
+	c.hour, c.minute, c.second = pair(text[11], text[12]), pair(text[14], text[15]), pair(text[17], text[18])
+	if century|year|c.month|c.day|c.hour|c.minute|c.second < 0 {
+		return false
 	}
-	c.year, c.month, c.day, c.hour, c.minute, c.second = pair(0)*100+pair(2), pair(5), pair(8), pair(11), pair(14), pair(17)
 	s := scanner{text[len(time.DateTime):]}
-	if c.nanos = s.fraction(); s.rest == "" || s.rest == "Z" {
-		c.hasOffset = s.rest == "Z"
-		return digits
+	c.nanos = s.fraction()
+	switch zone := s.rest; {
+	case zone == "" || zone == "Z":
+		c.hasOffset = zone == "Z"
+		return true
+	case (len(zone) == len("+0100") || len(zone) == len("+01:00") && zone[3] == ':') && (zone[0] == '+' || zone[0] == '-'):
+		hours, minutes := pair(zone[1], zone[2]), pair(zone[len(zone)-2], zone[len(zone)-1])
+		return hours|minutes >= 0 && c.setOffset(zone[0], hours, minutes)
 	}
 	s.zone(c)
-	return digits && s.rest == "" && c.hasOffset
+	return s.rest == "" && c.hasOffset
+}
+
+// pair reads two digits, or returns -1.
+func pair(tens, ones byte) int {
+	if tens-'0' > 9 || ones-'0' > 9 {
+		return -1
+	}
+	return int(tens-'0')*10 + int(ones-'0')
 }
 
 // compactDate reports whether digits could be 20260314, 202603140926 or 20260314092653.

@@ -10,8 +10,8 @@ type scanner struct{ rest string }
 
 // number takes up to most digits, and says how many there were.
 func (s *scanner) number(most int) (n, digits int) {
-	for ; digits < most && digits < len(s.rest) && s.rest[digits]-'0' <= 9; digits++ {
-		n = n*10 + int(s.rest[digits]-'0')
+	for text := s.rest[:min(most, len(s.rest))]; digits < len(text) && text[digits]-'0' <= 9; digits++ {
+		n = n*10 + int(text[digits]-'0')
 	}
 	s.rest = s.rest[digits:]
 	return n, digits
@@ -64,12 +64,12 @@ func (s *scanner) weekday() bool {
 // nanos takes the digits of a fraction of a second.
 func (s *scanner) nanos() (int, bool) {
 	n, digits := s.number(9)
-	for range 9 - digits {
-		n *= 10
-	}
 	_, s.rest = cutDigits(s.rest)
-	return n, digits > 0
+	return n * nanosInDigit[digits], digits > 0
 }
+
+// nanosInDigit is the worth of each decimal place of a second.
+var nanosInDigit = [...]int{1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1e3, 1e2, 1e1, 1}
 
 // fraction takes a decimal point or comma with its digits, if they come next.
 func (s *scanner) fraction() int {
@@ -105,13 +105,9 @@ func (s *scanner) zone(c *civil) {
 		hours, digits := s.number(2)
 		s.take(':')
 		minutes, more := s.number(2)
-		if digits == 0 || more == 1 || hours > 23 || minutes > 59 {
+		if digits == 0 || more == 1 || !c.setOffset(sign[0], hours, minutes) {
 			*s = before
 			return
-		}
-		c.offset, c.hasOffset = hours*3600+minutes*60, true
-		if sign[0] == '-' {
-			c.offset = -c.offset
 		}
 		s.spaces()
 		s.zoneName(c)
@@ -119,6 +115,17 @@ func (s *scanner) zone(c *civil) {
 	if n := len(s.rest); c.hasOffset && n > 1 && (s.rest[0] == '(' && s.rest[n-1] == ')' || s.rest[0] == '[' && s.rest[n-1] == ']') {
 		s.rest = "" // the zone once more, by its full name
 	}
+}
+
+// setOffset reports whether there is such an offset.
+func (c *civil) setOffset(sign byte, hours, minutes int) bool {
+	if hours > 23 || minutes > 59 {
+		return false
+	}
+	if c.offset, c.hasOffset = hours*3600+minutes*60, true; sign == '-' {
+		c.offset = -c.offset
+	}
+	return true
 }
 
 func (s *scanner) zoneName(c *civil) {

@@ -124,3 +124,31 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+// What is read the quick way is read the same by the general one.
+func FuzzUsualSpellings(f *testing.F) {
+	for _, list := range spellings {
+		for _, spelling := range list {
+			f.Add(spelling)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var quick, general civil
+		if quick.readUsual(text) && (general.read(text) != nil || quick != general) {
+			t.Fatalf("got %+v; the general way gives %+v", quick, general)
+		}
+		if got, ok := usualEpoch(text); ok {
+			if d, ok := parseDecimal(text); !ok || got != d.scaled(19-len(text)) {
+				t.Fatalf("got %v of %+v", got, d)
+			}
+		}
+	})
+}
+
+func TestEveryDayIsCountedAsTheStandardLibraryDoes(t *testing.T) {
+	for day := time.Date(1700, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() <= 2260; day = day.AddDate(0, 0, 1) {
+		if c := (civil{year: day.Year(), month: int(day.Month()), day: day.Day()}); c.days()*86_400 != day.Unix() {
+			t.Fatalf("%v is day %d", day, c.days())
+		}
+	}
+}
