@@ -20,6 +20,12 @@ import (
 // maxLine bounds one recorded message, in bytes. It leaves room for a payload of a few MiB, escaped.
 const maxLine = 32 << 20
 
+// maxMembers and maxDepth bound the JSON of one line. What is inside its payload counts only for depth.
+const (
+	maxMembers = 1000
+	maxDepth   = 1000
+)
+
 // Untimed is the Arrival of a message whose recording does not say when it came.
 const Untimed = stream.Dawn
 
@@ -39,7 +45,8 @@ type Reader struct {
 	line    int
 	long    []byte // a message that is not in one piece in the source's buffer
 	binary  []byte
-	tree    document.Tree
+	tree    document.Tree // of a line
+	payload document.Tree // of the payload in a usual line
 	message stream.Message
 	sawJSON bool
 }
@@ -47,9 +54,10 @@ type Reader struct {
 // NewReader reads from r. An arrival time without a zone is in zone.
 func NewReader(r io.Reader, zone *time.Location) *Reader {
 	return &Reader{
-		source: bufio.NewReaderSize(charset.NewReader(r), 64<<10),
-		zone:   zone,
-		tree:   document.Tree{Depth: 1000, Shallow: true},
+		source:  bufio.NewReaderSize(charset.NewReader(r), 64<<10),
+		zone:    zone,
+		tree:    document.Tree{Depth: maxDepth, Shallow: true},
+		payload: document.Tree{Depth: maxDepth / 2, Shallow: true},
 	}
 }
 
@@ -60,6 +68,9 @@ func (r *Reader) Next() (*stream.Message, error) {
 		raw, err := r.readLine(false)
 		if err != nil {
 			return nil, err
+		}
+		if r.readUsual(document.View(raw)) {
+			return &r.message, nil
 		}
 		first, line := r.line, strings.TrimLeft(strings.TrimPrefix(document.View(raw), charset.BOM), " \t")
 		if isFiller(line) {
@@ -155,8 +166,7 @@ func brackets(line string) (open int) {
 }
 
 func (r *Reader) parseJSON(line string) error {
-	const members = 1000
-	r.tree.Reset(members)
+	r.tree.Reset(maxMembers)
 	n, err := r.tree.ParseJSON(line)
 	switch {
 	case err != nil && brackets(line) > 0:
@@ -183,7 +193,7 @@ func (r *Reader) member(n *document.Node) (err error) {
 	case "topic":
 		m.Topic = n.Spelling()
 	case "payload":
-		if n.Kind != document.Null || n.Text != "null" {
+		if !isNull(n) {
 			m.Payload = document.Bytes(n.Text)
 		}
 	case "payload_base64":

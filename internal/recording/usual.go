@@ -1,0 +1,72 @@
+package recording
+
+import (
+	"strings"
+
+	"edged/internal/document"
+	"edged/stream"
+)
+
+// readUsual is a quick way to read a line that has just the members that mosquitto_sub or Append writes, in their order.
+// It reports false for any other line, and for a bad one. A fuzz test holds it equal to parseJSON.
+func (r *Reader) readUsual(line string) bool {
+	if !strings.HasPrefix(line, `{"tst":"`) {
+		return false
+	}
+	tst, rest := cutText(line[len(`{"tst":"`):])
+	if !strings.HasPrefix(rest, `,"topic":"`) {
+		return false
+	}
+	topic, rest := cutText(rest[len(`,"topic":"`):])
+	if topic == "" || strings.IndexByte(line[:len(line)-len(rest)], '\\') >= 0 {
+		return false
+	}
+	rest = skipCount(rest, `,"qos":`)
+	retained := strings.HasPrefix(rest, `,"retain":1`)
+	if retained || strings.HasPrefix(rest, `,"retain":0`) {
+		rest = rest[len(`,"retain":0`):]
+	}
+	rest = skipCount(rest, `,"payloadlen":`)
+	rest = skipCount(rest, `,"mid":`)
+	if !strings.HasPrefix(rest, `,"payload":`) {
+		return false
+	}
+	rest = rest[len(`,"payload":`):]
+	// Limits that are tighter than parseJSON's leave the last word to it.
+	r.payload.Reset(maxMembers / 2)
+	n, err := r.payload.ParseJSON(rest)
+	if err != nil || rest[n:] != "}\n" && rest[n:] != "}\r\n" {
+		return false
+	}
+	r.sawJSON, r.message = true, stream.Message{Topic: topic, Retained: retained}
+	if payload := &r.payload.Nodes[0]; !isNull(payload) {
+		r.message.Payload = document.Bytes(payload.Text)
+	}
+	return r.arrival(tst) == nil
+}
+
+// cutText cuts s around its first quote. Without one, nothing is left.
+func cutText(s string) (text, rest string) {
+	if end := strings.IndexByte(s, '"'); end >= 0 {
+		return s[:end], s[end+1:]
+	}
+	return "", ""
+}
+
+// skipCount skips a member that is a whole number, if s starts with it.
+func skipCount(s, member string) string {
+	if !strings.HasPrefix(s, member) {
+		return s
+	}
+	end := len(member)
+	for end < len(s) && s[end]-'0' <= 9 {
+		end++
+	}
+	if end == len(member) {
+		return s
+	}
+	return s[end:]
+}
+
+// isNull reports whether n is null itself. A payload such as NaN, which parses as a null, keeps its text.
+func isNull(n *document.Node) bool { return n.Kind == document.Null && n.Text == "null" }
