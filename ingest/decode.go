@@ -38,6 +38,7 @@ type decoder struct {
 	prefix   string // what +_field captured
 	name     []byte
 	fields   fieldSet
+	origins  []origin      // of its fields as they were collected, and then of the rest of the element before
 	borrowed []string      // fields that only expressions see
 	pairs    stream.Fields // its fields before the pivot
 	reading  stream.Reading

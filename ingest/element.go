@@ -160,24 +160,62 @@ func (d *decoder) field(name string, node, parent int) error {
 	if value.Kind == stream.None {
 		return err
 	}
-	if name = d.fieldName(name); d.rules.screen.any && !d.screen(name, value) {
+	if d.prefix != "" {
+		name = d.prefixed(name)
+	}
+	if d.rules.screen.any && !d.screen(name, value) {
 		return nil
 	}
-	d.fields.add(name, value, parent)
+	at := len(d.fields.list)
+	if at == len(d.origins) || d.origins[at].name != name {
+		if !d.newName(name, value, parent) {
+			return nil
+		}
+	}
+	d.origins[at].parent = parent
+	d.fields.list = append(d.fields.list, stream.Field{})
+	f := &d.fields.list[at]
+	f.Name, f.Value = d.origins[at].name, value
 	return nil
 }
 
-// fieldName applies +_field to a name, and returns one that may be kept.
-func (d *decoder) fieldName(name string) string {
+// An origin is the name of a field, and the node that it came out of. Elements mostly repeat the names of the
+// one before. For as long as they do, those names are known to be distinct and fit to keep, and need no look-up.
+type origin struct {
+	name   string
+	parent int
+}
+
+// newName notes the origin of a field that departs from the element before, and reports whether it is still to be added.
+// A key that an object repeats replaces the first, as is usual in JSON.
+// But when a_b and a.b come to one name, both are real, so the later gets a number.
+func (d *decoder) newName(name string, value stream.Value, parent int) bool {
+	switch at := d.fields.find(name); {
+	case at < 0:
+		name = keep(name)
+	case d.origins[at].parent == parent:
+		d.fields.list[at].Value = value
+		return false
+	default:
+		name = d.fields.freeName(name)
+	}
+	d.origins = append(d.origins[:len(d.fields.list)], origin{name: name})
+	return true
+}
+
+// prefixed applies +_field to a name. The result is lent.
+func (d *decoder) prefixed(name string) string {
 	switch {
 	case d.prefix == "":
+		return name
 	case strings.EqualFold(name, bareField):
-		name = d.prefix
-	default:
-		name = d.tree.Join(d.prefix, "_", name)
+		return d.prefix
 	}
-	return keep(name)
+	return d.tree.Join(d.prefix, "_", name)
 }
+
+// fieldName is prefixed for a name that may be kept.
+func (d *decoder) fieldName(name string) string { return keep(d.prefixed(name)) }
 
 // value converts a node that is not nested.
 func (d *decoder) value(n *document.Node, name string) (stream.Value, error) {

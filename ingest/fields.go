@@ -12,13 +12,12 @@ const fewFields = 24
 
 // A fieldSet is a list of fields that finds a name in constant time, however many it holds.
 type fieldSet struct {
-	list    stream.Fields
-	parents []int          // for each field added by add, the node that it came out of
-	index   map[string]int // of the first len(index) fields
+	list  stream.Fields
+	index map[string]int // of the first len(index) fields
 }
 
 func (f *fieldSet) reset() {
-	f.list, f.parents = f.list[:0], f.parents[:0]
+	f.list = f.list[:0]
 	f.forget()
 }
 
@@ -51,18 +50,6 @@ func (f *fieldSet) find(name string) int {
 		return i
 	}
 	return -1
-}
-
-// add adds a field out of the node parent. A key that an object repeats replaces the first, as is usual
-// in JSON. But when a_b and a.b come to one name, both are real, so the later gets a number.
-func (f *fieldSet) add(name string, value stream.Value, parent int) {
-	if at := f.find(name); at >= 0 && f.parents[at] == parent {
-		f.list[at].Value = value
-		return
-	} else if at >= 0 {
-		name = f.freeName(name)
-	}
-	f.list, f.parents = append(f.list, stream.Field{Name: name, Value: value}), append(f.parents, parent)
 }
 
 func (f *fieldSet) freeName(name string) string {
