@@ -16,7 +16,7 @@ type Progress struct {
 	Total    int64            // bytes; 0 if that is not known
 	Now      func() time.Time // the clock
 
-	mutex         sync.Mutex // files are read on one goroutine, and messages printed on another
+	mutex         sync.Mutex // a read that was interrupted may end at any time
 	done          int64
 	started, last time.Time
 	shown         bool

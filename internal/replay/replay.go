@@ -84,7 +84,7 @@ func (r *Replay) Read(name string, file io.Reader) error {
 	if r.options.Input != "" {
 		read = r.readPayload
 	}
-	if err := read(file); err != nil {
+	if err := read(&gate{replay: r, file: file, print: time.Tick(printEvery)}); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return r.failure()
@@ -107,39 +107,32 @@ func (r *Replay) readPayload(file io.Reader) error {
 		return err
 	}
 	r.engine.Advance(engine.Clock{Wall: r.options.Now})
-	return r.engine.Stream(r.options.Input, &gate{file, func() error {
-		r.out.flush()
-		return r.failure()
-	}})
+	return r.engine.Stream(r.options.Input, file)
 }
 
+// readRecording fails for a bad line only if no line is a message.
 func (r *Replay) readRecording(file io.Reader) error {
-	ahead := readAhead(r.ctx, file, r.config.Zone)
-	defer ahead.stop()
 	var firstBad error
-	for messages := 0; ; {
-		b := ahead.next(r.out.flush)
-		if err := r.failure(); err != nil {
-			return err
-		}
-		messages += len(b.messages)
-		for i := range b.messages {
-			if err := r.message(&b.messages[i]); err != nil {
+	for messages, found := recording.NewReader(file, r.config.Zone), false; ; {
+		m, err := messages.Next()
+		if err == nil {
+			if found, err = true, r.message(m); err != nil {
 				return err
 			}
+			continue
 		}
-		bad, isLine := errors.AsType[*recording.LineError](b.err)
+		bad, isLine := errors.AsType[*recording.LineError](err)
 		switch {
 		case isLine:
 			if r.out.unreadable(bad); firstBad == nil {
 				firstBad = bad
 			}
-		case errors.Is(b.err, io.EOF) && messages == 0:
-			return firstBad
-		case errors.Is(b.err, io.EOF):
+		case !errors.Is(err, io.EOF):
+			return err
+		case found:
 			return nil
-		case b.err != nil:
-			return b.err
+		default:
+			return firstBad
 		}
 	}
 }
