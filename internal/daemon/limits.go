@@ -4,6 +4,8 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
+	"time"
 
 	"edged/internal/config"
 	"edged/internal/daemon/core"
@@ -21,6 +23,38 @@ func limitResources(memory int64) {
 		// The rest is for what the runtime does not count, and for the heap's growth during a collection.
 		debug.SetMemoryLimit(memory - memory/8 - 4<<20)
 	}
+}
+
+// Badger takes 4 MiB or more for each table that it builds. A collection in that moment would count this
+// as live, and let garbage gather to twice as much. So collections come early until the store is calm again.
+const (
+	thriftyPercent = 10
+	thriftyFor     = 500 * time.Millisecond
+)
+
+// thrift is one for the process, as the collector is.
+var thrift struct {
+	sync.Mutex
+	end   *time.Timer // nil while the collector has its usual pace
+	usual int
+}
+
+func beThrifty() {
+	thrift.Lock()
+	defer thrift.Unlock()
+	if thrift.end == nil {
+		thrift.usual, thrift.end = debug.SetGCPercent(thriftyPercent), time.AfterFunc(thriftyFor, endThrift)
+	} else if thrift.end.Stop() {
+		thrift.end.Reset(thriftyFor)
+	}
+}
+
+func endThrift() {
+	thrift.Lock()
+	defer thrift.Unlock()
+	debug.FreeOSMemory()
+	debug.SetGCPercent(thrift.usual)
+	thrift.end = nil
 }
 
 // The parts of limits.memory. The store takes its own, and what is left lets garbage gather between collections.
@@ -68,5 +102,5 @@ func settingsOf(c *config.Config) core.Settings {
 }
 
 func storeOptions(c *config.Config) store.Options {
-	return store.Options{Disk: c.Limits.Disk, Memory: c.Limits.Memory, Sinks: settingsOf(c).SinkNames()}
+	return store.Options{Disk: c.Limits.Disk, Memory: c.Limits.Memory, Sinks: settingsOf(c).SinkNames(), Busy: beThrifty}
 }

@@ -1,9 +1,12 @@
 package daemon
 
 import (
+	"runtime/debug"
+	"runtime/metrics"
 	"testing"
 
 	"edged/internal/engine"
+	"edged/test/rig"
 )
 
 func TestTheCacheIsCutWhileTheSeriesFarOutnumberIt(t *testing.T) {
@@ -16,4 +19,19 @@ func TestTheCacheIsCutWhileTheSeriesFarOutnumberIt(t *testing.T) {
 			t.Errorf("%+v: got %d", step, got)
 		}
 	}
+}
+
+func TestTheCollectorGetsItsPaceBack(t *testing.T) {
+	pace := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	rig.Eventually(t, "the stores of other tests to be calm", func() bool { return pace() != thriftyPercent })
+	defer debug.SetGCPercent(debug.SetGCPercent(123))
+	beThrifty()
+	if beThrifty(); pace() != thriftyPercent {
+		t.Errorf("the pace is %d", pace())
+	}
+	rig.Eventually(t, "the usual pace", func() bool { return pace() == 123 })
 }

@@ -22,6 +22,8 @@ type Options struct {
 	Memory int64    // limits.memory, of the whole process; the store takes a small share
 	Sinks  []string // the configured sinks
 	Logger *slog.Logger
+	// Busy, if set, hears that Badger is about to take several MiB for a moment, and again when it may be done.
+	Busy func()
 	// Fault, for tests, is asked before each storage call. Its error makes that call fail.
 	Fault func(call string) error
 }

@@ -21,6 +21,14 @@ type upkeep struct {
 	moved uint64
 	// closing is called before value logs are removed.
 	closing func() error
+	busy    func() // see Options.Busy
+}
+
+// announce is called around the building of tables. With its own compactors Badger builds them all the time.
+func (t *tree) announce() {
+	if t.busy != nil && !t.background.Load() {
+		t.busy()
+	}
 }
 
 // shape describes the tables.
@@ -83,6 +91,8 @@ func (t *tree) flatten() (err error) {
 			return err
 		}
 	}
+	t.announce()
+	defer t.announce()
 	defer survive(debug.SetPanicOnFault(true), &err)
 	t.forgetVersions()
 	t.deleted = 0
@@ -100,6 +110,8 @@ func (t *tree) reopen(background bool, dead []int) error {
 			return t.fail(err)
 		}
 	}
+	t.announce()
+	defer t.announce()
 	t.gate.Lock()
 	defer t.gate.Unlock()
 	if err := t.close(); err != nil {

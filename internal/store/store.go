@@ -86,6 +86,7 @@ func (s *Store) start(o Options) error {
 	}
 	s.size = sizesFor(o.Disk, o.Memory, d.capacity)
 	s.tree = newTree(s.folder, true)
+	s.tree.busy = o.Busy
 	s.state = state{base: s.tree, budget: s.size.buffer, spill: s.flush, damaged: func() {
 		s.report("A record of the saved state is damaged. The series in it start afresh.")
 	}}

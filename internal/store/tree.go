@@ -277,6 +277,7 @@ func (t *tree) commit(ops []op) error {
 	newMem, newLog := t.has(memFile(t.memID+1)), t.has(logFile(t.logID+1))
 	if newMem { // it began before this commit
 		t.mem = claim{used: inMem}
+		t.announce()
 	}
 	if newLog { // it began after
 		t.vlog = claim{}
