@@ -62,11 +62,13 @@ func (d *daemon) recoverTenure() (*tenure, error) {
 		store: st, opened: time.Now(), cache: cacheSize{whole: engineShare(c.Limits.Memory)},
 		tasks: make(chan task, maxTasks), capacity: queueShare(c.Limits.Memory), room: make(chan struct{}, 1),
 	}
-	s.core, err = core.Open(st, core.Options{Settings: settingsOf(c), Thaw: config.Thaw, Skips: &d.skips, Watcher: d.monitor, Logger: d.log})
+	s.core, err = core.Open(st, core.Options{
+		Settings: settingsOf(c), Thaw: config.Thaw, Skips: &d.skips, Watcher: d.monitor, Logger: d.log,
+		Hurry: d.failures == 0, // a store that has failed is trusted with messages only once it has recovered
+	})
 	if err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
-	s.replay = time.Since(s.opened)
 	return s, nil
 }
 
@@ -112,6 +114,10 @@ func (s *tenure) ask(ctx context.Context, call func(*core.Core) error) error {
 
 // run is the engine's goroutine.
 func (s *tenure) run(in *intake) error {
+	if err := s.core.CatchUp(); err != nil {
+		return err
+	}
+	s.replay = time.Since(s.opened)
 	publish := time.NewTimer(0)
 	defer publish.Stop()
 	for pending, published := true, time.Now(); ; {

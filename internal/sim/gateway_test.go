@@ -185,7 +185,7 @@ func (g *storeGateway) open() {
 	var err error
 	g.store, err = store.Open(g.dir, store.Options{Memory: 8 << 20, Sinks: []string{"out"}, Logger: slog.New(slog.DiscardHandler)})
 	must(g.tb, err)
-	g.core, err = core.Open(g.store, core.Options{Settings: g.settings, Thaw: config.Thaw})
+	g.core, err = core.Open(g.store, core.Options{Settings: g.settings, Thaw: config.Thaw, Hurry: g.rng.IntN(2) == 0})
 	must(g.tb, err)
 }
 
@@ -215,6 +215,7 @@ func (g *storeGateway) apply(steps []step) {
 }
 
 func (g *storeGateway) catchUp() {
+	must(g.tb, g.core.CatchUp())
 	for _, e := range g.synced {
 		must(g.tb, g.core.Apply(e.seq, e.bytes))
 	}
@@ -232,7 +233,10 @@ func (g *storeGateway) deliver() {
 	}
 }
 
-func (g *storeGateway) checkpoint() { must(g.tb, g.core.Checkpoint()) }
+func (g *storeGateway) checkpoint() {
+	must(g.tb, g.core.CatchUp())
+	must(g.tb, g.core.Checkpoint())
+}
 
 // crash loses all that is only in memory: closing a store saves nothing.
 func (g *storeGateway) crash() {

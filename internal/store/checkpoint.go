@@ -13,7 +13,7 @@ import (
 
 const (
 	undoRecordBytes = 512 << 10
-	rollbackKeys    = 150_000 // are restored in about a second
+	rollbackKeys    = 50_000 // are restored in about a quarter of a second
 )
 
 // undoLog counts what has been written to the state since the checkpoint.

@@ -298,7 +298,8 @@ func (s *Store) AppendClock(entry []byte) (seq uint64, err error) {
 	return seq, s.fail(err)
 }
 
-// Journal lends each kept entry in order, some from before the checkpoint included. Call it before the first Append.
+// Journal lends each kept entry in order, some from before the checkpoint included.
+// It may run beside Append, and may then come to those entries too.
 func (s *Store) Journal(visit func(seq uint64, entry []byte) error) error {
 	var spare []byte
 	_, err := s.journal.each(func(f frame) error {

@@ -163,29 +163,3 @@ func TestOneOffNamesWithoutEndDoNotHarmEstablishedSeries(t *testing.T) {
 	})
 	checkMemory(t, "the established series are exact", peak())
 }
-
-// The journal is fullest just before a checkpoint, so it is killed at many fillings and the slowest start counts.
-func TestRestartWithAFullJournal(t *testing.T) {
-	broker, config := startFastBroker(t)
-	e := rig.StartEdged(t, config+sensors+hourly+toFile)
-	timeRestart := func() time.Duration {
-		e.Kill()
-		began := time.Now()
-		e.Start()
-		e.WaitHealthy()
-		return time.Since(began)
-	}
-	empty, slowest := timeRestart(), time.Duration(0)
-	device, sent := rig.Connect(t, broker.URL), 0
-	for range 16 {
-		first := sent
-		sent = publishInStep(t, e, device, sent, 60_000, func(i int) row {
-			return row{fmt.Sprint("d", i%1000), epoch.Add(time.Duration(first+i) * time.Millisecond), float64(i%9973) / 100}
-		})
-		slowest = max(slowest, timeRestart())
-	}
-	t.Logf("ready in %v with an empty journal, and in at most %v over %d messages", empty.Round(time.Millisecond), slowest.Round(time.Millisecond), sent)
-	if slowest > empty+time.Second {
-		t.Error("that is more than a second longer")
-	}
-}

@@ -57,6 +57,8 @@ type Core struct {
 	paused []string
 	recent journal.Recent
 
+	ahead *journalEnd // until CatchUp, if Open has left the replay to it
+
 	message  stream.Message
 	decoding bool // the engine has been handed the message at `at`
 }
@@ -82,11 +84,21 @@ func (c *Core) Inspect(look func(*engine.Engine, *engine.Plan)) (err error) {
 	return c.engine.Err()
 }
 
-// Stamp is that of the last record applied, from which the clock carries on.
-func (c *Core) Stamp() journal.Stamp { return c.stamp }
+// Stamp is that of the last record recovered or applied, from which the clock carries on.
+func (c *Core) Stamp() journal.Stamp {
+	if c.ahead != nil {
+		return c.ahead.stamp
+	}
+	return c.stamp
+}
 
 // Recent returns a copy of what is known of the latest messages.
-func (c *Core) Recent() *journal.Recent { return c.recent.Clone() }
+func (c *Core) Recent() *journal.Recent {
+	if c.ahead != nil {
+		return c.ahead.recent.Clone()
+	}
+	return c.recent.Clone()
+}
 
 // Apply runs an entry that the store has synced under the number seq. Follow one or several with Publish.
 func (c *Core) Apply(seq uint64, entry []byte) (err error) {

@@ -86,6 +86,10 @@ func (g *gateway) reading(second int, value float64) *journal.Record {
 
 // commit journals and applies an entry, and does not publish.
 func (g *gateway) commit(records ...*journal.Record) error {
+	return g.core.Apply(g.journal(records...))
+}
+
+func (g *gateway) journal(records ...*journal.Record) (seq uint64, entry []byte) {
 	var b journal.Batch
 	for _, r := range records {
 		g.up += time.Millisecond
@@ -94,7 +98,7 @@ func (g *gateway) commit(records ...*journal.Record) error {
 	}
 	seq, err := g.store.Append(b.Bytes())
 	g.must(err)
-	return g.core.Apply(seq, b.Bytes())
+	return seq, b.Bytes()
 }
 
 func (g *gateway) expect(want ...string) {
@@ -128,6 +132,25 @@ func TestRecoveryRepeatsOnlyWhatWasNotPublished(t *testing.T) {
 		}
 		g.must(g.core.Checkpoint())
 	}
+}
+
+func TestInAHurryTheJournalTakesEntriesBeforeItIsReplayed(t *testing.T) {
+	g := start(t)
+	last := g.reading(0, 1)
+	g.must(g.commit(last))
+	g.options.Hurry = true
+	g.must(g.crash())
+	if n := g.core.Engine().Accounts().Messages; n != 0 || !g.core.Recent().Has(last) || g.core.Stamp() != last.Stamp {
+		t.Errorf("%d messages are replayed, or they are forgotten, or the clock is at %v", n, g.core.Stamp())
+	}
+	seq, entry := g.journal(g.reading(1, 2), g.reading(70, 4))
+	g.must(g.core.CatchUp())
+	g.must(g.core.Apply(seq, entry))
+	g.expect("1m0s final 3")
+
+	g.options.Settings = g.settings("1h") // which must be in force before any new entry
+	g.must(g.crash())
+	g.expect("1m0s final 3", "1m0s partial 4")
 }
 
 func TestRecoveryRunsUnderTheStoredSettingsAndThenSwitches(t *testing.T) {

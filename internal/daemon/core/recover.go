@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 
+	"edged/internal/daemon/journal"
 	"edged/internal/engine"
 	"edged/internal/store"
 	"edged/internal/wire"
@@ -21,6 +23,8 @@ type Options struct {
 	Logger  *slog.Logger // may be nil
 	// Visit keeps to the stored settings, and gives nothing up: it is for a look at a stopped daemon.
 	Visit bool
+	// Hurry lets Open leave the replay to CatchUp, so that the journal can take new entries meanwhile.
+	Hurry bool
 }
 
 var errUnusable = errors.New("the stored settings cannot be used")
@@ -52,7 +56,11 @@ func Open(s *store.Store, o Options) (*Core, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.replay(fresh); err != nil || o.Visit {
+	// New entries must never be replayed under old settings. And if replays keep dying, the journal must not keep growing.
+	if o.Hurry && !fresh && c.settings.sameResults(o.Settings) && !c.skips.panicked && !s.WantsCheckpoint() {
+		return c, c.lookAhead()
+	}
+	if err := c.replay(fresh, math.MaxUint64); err != nil || o.Visit {
 		return c, err
 	}
 	return c, c.Switch(o.Settings)
@@ -91,9 +99,41 @@ func (c *Core) load(o Options) (fresh bool, err error) {
 	return frozen == nil, nil
 }
 
-func (c *Core) replay(fresh bool) error {
+// A journalEnd is what the intake must know of entries that are not replayed yet.
+type journalEnd struct {
+	entry  uint64
+	stamp  journal.Stamp
+	recent *journal.Recent
+}
+
+func (c *Core) lookAhead() error {
+	end := &journalEnd{c.at.entry, c.stamp, c.recent.Clone()}
+	c.ahead = end
+	return c.store.Journal(func(seq uint64, entry []byte) error {
+		if seq > end.entry {
+			end.entry = seq
+			_ = journal.Walk(entry, func(r *journal.Record) { // Apply stops at the same record, and reports it
+				end.stamp = r.Stamp
+				end.recent.Note(r)
+			})
+		}
+		return nil
+	})
+}
+
+// CatchUp does the replay that Open has left, if any. Only Stamp and Recent may be called before it.
+func (c *Core) CatchUp() error {
+	if c.ahead == nil {
+		return nil
+	}
+	through := c.ahead.entry
+	c.ahead = nil
+	return c.replay(false, through)
+}
+
+func (c *Core) replay(fresh bool, through uint64) error {
 	err := c.store.Journal(func(seq uint64, entry []byte) error {
-		if seq <= c.at.entry {
+		if seq <= c.at.entry || seq > through {
 			return nil
 		}
 		return c.Apply(seq, entry)
