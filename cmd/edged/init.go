@@ -61,7 +61,7 @@ func (c *initCommand) Run(a *app) error {
 	o.Now = stream.TimeOf(time.Now())
 	proposal, err := survey.Propose(o)
 	if errors.Is(err, discover.ErrNothing) {
-		return fmt.Errorf("among %s, %w; listen for longer with --for, and see that this user may subscribe to the devices' topics", term.Plural(survey.Messages, "message"), err)
+		return c.explainNothing(survey.Messages, err)
 	} else if err != nil {
 		return err
 	}
@@ -79,6 +79,18 @@ func (c *initCommand) Run(a *app) error {
 	preview(a.stdout, proposal, o.Zone)
 	fmt.Fprintf(a.stdout, "Wrote %s. Start it with: edged run -c %[1]s\n", c.Config)
 	return nil
+}
+
+func (c *initCommand) explainNothing(messages int, err error) error {
+	if messages == 0 {
+		err = errors.New("there was no message")
+	} else {
+		err = fmt.Errorf("among %s, %w", term.Plural(messages, "message"), err)
+	}
+	if len(c.Files) > 0 {
+		return fmt.Errorf("%w; record for longer, with mosquitto_sub -t '#' -F %%j", err)
+	}
+	return fmt.Errorf("%w; listen for longer with --for, and see that this user may subscribe to the devices' topics", err)
 }
 
 // localZone returns this machine's zone under a name that a configuration takes, or else UTC.

@@ -19,7 +19,7 @@ func TestInitNeverOverwritesUnasked(t *testing.T) {
 	expectRun(t, []string{"init", "-c", "-", "--timezone", "Europe/Berlin", recorded}, exitDone, "timezone: Europe/Berlin", "device=washer")
 	expectRun(t, []string{"init", "-c", path, "--force", recorded}, exitDone, "ENERGY_Power=1800", "")
 	expectRun(t, []string{"replay", "-c", path, recorded}, exitDone, `"time":"2026-03-14T09:01:00Z"`, "3 readings")
-	expectRun(t, []string{"init", "-c", "-", "-"}, exitFailed, "", "among 0 messages")
+	expectRun(t, []string{"init", "-c", "-", "-"}, exitFailed, "", "there was no message; record for longer")
 }
 
 func TestInitListensToABroker(t *testing.T) {
