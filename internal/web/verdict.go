@@ -24,6 +24,8 @@ type court struct {
 // judge fills in the derived parts of s.
 func judge(s *Status, refusals map[place]refusal) {
 	s.Verdict = Verdict{Level: OK, Findings: []Finding{}}
+	s.Messages.Topics, s.Store.Losses = orEmpty(s.Messages.Topics), orEmpty(s.Store.Losses)
+	s.Sources.Silent, s.Sources.Skewed = orEmpty(s.Sources.Silent), orEmpty(s.Sources.Skewed)
 	c := court{s, refusals}
 	c.store()
 	for i := range s.Brokers {
@@ -48,6 +50,14 @@ func judge(s *Status, refusals map[place]refusal) {
 	if v.Headline = c.allWell(); len(v.Findings) > 0 && v.Findings[0].Level != Notice {
 		v.Level, v.Headline = v.Findings[0].Level, v.Findings[0].Text
 	}
+}
+
+// orEmpty makes a list [] in JSON, not null, so that a script can loop over it.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
 }
 
 func (c court) find(level Level, text, advice string) {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,6 +16,14 @@ func wellStatus() Status {
 		Brokers: []Broker{{Name: "local", Connected: true, InFlight: 20}}, Inputs: []Input{{Name: "climate", Messages: 1000, Readings: 1000}},
 		Pipelines: []Pipeline{{Name: "minute"}}, Sinks: []Sink{{Name: "cloud", State: SinkOK, Flush: 1}},
 		Memory: Memory{Used: 20 << 20, Limit: 64 << 20}, Store: Store{Used: 24 << 20, Limit: 1024 << 20, Free: 1 << 40},
+	}
+}
+
+func TestAListWithNothingInItIsNotNull(t *testing.T) {
+	s := wellStatus()
+	judge(&s, nil)
+	if text, err := json.Marshal([]any{s.Messages, s.Sources, s.Store, s.Verdict}); err != nil || strings.Contains(string(text), "null") {
+		t.Errorf("%s, %v", text, err)
 	}
 }
 
