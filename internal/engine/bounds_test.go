@@ -118,6 +118,20 @@ func TestLastResortEmitsOpenWindows(t *testing.T) {
 	})
 }
 
+func TestASeriesThatReturnsAfterTheLastResortOverwritesNothing(t *testing.T) {
+	const chain = "pipelines:\n  w: {from: in, " + sums + "}\n  total: {from: w, by: [site], window: {tumbling: {size: 1h}}, aggregate: [sum]}"
+	transcript(t, chain, func(g *gateway) {
+		g.live("d1", second, 1)
+		g.engine.Shed(engine.ShedOpen)
+		g.live("d1", 2*second, 2)
+		g.engine.Shed(engine.ShedOpen)
+		g.live("d1", 3*second, 4)
+		g.live("d1", 90*second, 8)
+		g.wait(2 * hour)
+		g.expect("w d1 0s partial sum=1", "w d1 1ns partial sum=2", "w d1 2ns sum=4", "w d1 1m0s sum=8", "total 0s sum_sum=15")
+	})
+}
+
 func TestBirthsOfDevicesThatAreGoneAreForgotten(t *testing.T) {
 	g := start(t, "inputs:\n  in: {topic: spBv1.0/#, format: sparkplug}\npipelines:\n  w: {from: in}")
 	g.options.History = 8000

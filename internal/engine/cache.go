@@ -32,6 +32,7 @@ type series struct {
 type opened struct {
 	windows *windows.Series
 	shelved shelved
+	rebirth rebirth
 	// untilMeasured counts down the uses until its size is measured again.
 	untilMeasured int32
 }
@@ -98,6 +99,7 @@ func (c *cache) stored(s *series) []byte {
 	}
 	w := wire.Writer{B: c.scratch[:0]}
 	s.open.shelved.save(&w)
+	s.open.rebirth.save(&w)
 	c.scratch = s.pipeline.driver.Save(w.B, s.open.windows)
 	return c.scratch
 }
@@ -151,6 +153,7 @@ func (p *pipeline) load(tags stream.Tags, stored []byte) *opened {
 	if stored != nil {
 		r := wire.Reader{B: stored}
 		o.shelved.load(&r)
+		o.rebirth.load(&r)
 		var err error
 		if o.windows, err = p.driver.Load(tags, r.B); err == nil && r.Err() == nil {
 			return o
@@ -159,7 +162,7 @@ func (p *pipeline) load(tags stream.Tags, stored []byte) *opened {
 		p.floors.lost = p.engine.clock.Wall
 	}
 	spoken := p.floors.of(tags, p.engine.clock.Wall)
-	o.windows, o.shelved = p.driver.New(tags, spoken), shelved{floor: max(spoken, p.floors.lost)}
+	o.windows, o.shelved, o.rebirth = p.driver.New(tags, spoken), shelved{floor: max(spoken, p.floors.lost)}, p.rebirth
 	return o
 }
 

@@ -93,8 +93,8 @@ type Engine struct {
 	revision uint32
 	// correcting says that the result at work replaces a final one.
 	correcting bool
-	// switching says that the pipelines whose settings changed are being ended.
-	switching bool
+	// cutting says that series are being ended early, by a change of settings or the disk limit.
+	cutting bool
 
 	matches []int
 	key     []byte

@@ -21,6 +21,7 @@ type pipeline struct {
 	account PipelineAccount
 	events  [windows.Events]uint64
 	fresh   fresh
+	rebirth rebirth
 	// stale says that the timers were set under other settings.
 	stale bool
 
@@ -61,7 +62,7 @@ func (p *pipeline) receive(feed int, r *stream.Reading, from origin) {
 	p.account.Received++
 	shaped, err := p.shape(r)
 	switch {
-	case from == revisedResult && p.fresh.nudge > 0 && r.Time < p.fresh.at && !p.engine.switching:
+	case from == revisedResult && p.fresh.nudge > 0 && r.Time < p.fresh.at && !p.engine.cutting:
 		p.events[windows.Late]++
 		p.Refuse(r, "it revises a result from before this pipeline's settings changed, and would count twice")
 	case err != nil:
@@ -131,9 +132,7 @@ func (p *pipeline) Emit(r *stream.Result, replaces bool) bool {
 	if replaces {
 		as = revisedResult
 	}
-	if result.Tags = p.at.tags.Merge(r.Tags); r.Start <= p.fresh.until {
-		result.Time += p.fresh.nudge
-	}
+	result.Tags, result.Time = p.at.tags.Merge(r.Tags), p.nudged(r)
 	return p.send(result, as)
 }
 
@@ -156,8 +155,8 @@ func (p *pipeline) send(r stream.Result, as origin) bool {
 		p.account.Withheld++
 		r.Fields = nil
 	}
-	// A window that a change of settings cuts short is never final, so its part goes down the chain in place of that.
-	cutShort := e.switching && r.Status == stream.Partial && r.Time-p.fresh.nudge <= r.Start && kept
+	// A window that is cut short is never final, so its part goes down the chain in place of that.
+	cutShort := e.cutting && r.Status == stream.Partial && r.Time-p.fresh.nudge-p.at.open.rebirth.nudge <= r.Start && kept
 	if cutShort {
 		as = revisedResult
 	}

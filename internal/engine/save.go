@@ -197,6 +197,7 @@ func (e *Engine) saveCore(w *wire.Writer) {
 		putCounters(w, p.counters())
 		p.history.save(w)
 		p.floors.save(w)
+		p.rebirth.save(w)
 		p.saveReminders(w)
 	}
 }
@@ -233,6 +234,7 @@ func (e *Engine) loadCore(r *wire.Reader) {
 		getCounters(r, p.counters())
 		p.history.load(r)
 		p.floors.load(r)
+		p.rebirth.load(r)
 		p.loadReminders(r)
 		e.shelves.total += p.history.bytes()
 	}

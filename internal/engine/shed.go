@@ -58,6 +58,8 @@ func (e *Engine) shedOpen() (freed bool) {
 		return false
 	}
 	p := slices.MaxFunc(e.pipelines, func(a, b *pipeline) int { return cmp.Compare(a.account.Series, b.account.Series) })
+	e.cutting = true
+	defer func() { e.cutting = false }()
 	for range min((p.account.Series+9)/10, shedBatch) {
 		if s := p.takeFirst(); s != nil {
 			p.account.Shed++

@@ -9,17 +9,6 @@ import (
 	"edged/windows"
 )
 
-// maxRetired caps the names of removed pipelines that are remembered.
-const maxRetired = 1000
-
-// fresh keeps a pipeline that started afresh from overwriting what it emitted under its old settings.
-type fresh struct {
-	// A window that starts by until has its time moved on by nudge.
-	until, nudge stream.Time
-	// at is when it started afresh.
-	at stream.Time
-}
-
 // Switch changes the plan. A pipeline whose state keeps its meaning keeps everything.
 // The others emit their open windows as partial and start afresh.
 func (e *Engine) Switch(plan *Plan, o Options) {
@@ -38,11 +27,12 @@ func (e *Engine) Switch(plan *Plan, o Options) {
 
 // discard ends a pipeline's series and gives up all its state.
 func (e *Engine) discard(p *pipeline) {
-	e.switching = true
+	unused := p.fresh.nudge + p.rebirth.nudge + 1
+	e.cutting = true
 	emitted := p.stopAll(false)
-	e.switching = false
+	e.cutting = false
 	if p.account.Results > 0 && (len(e.retired) < maxRetired || p.fresh.nudge > 0) {
-		e.retired[p.Name] = fresh{until: max(e.clock.Wall, emitted-1, p.fresh.until), nudge: p.fresh.nudge + 1, at: e.clock.Wall}
+		e.retired[p.Name] = fresh{until: max(e.clock.Wall, emitted-1, p.fresh.until), nudge: unused, at: e.clock.Wall}
 	}
 	for len(p.history.generations) > 0 {
 		p.dropGeneration()
