@@ -3,16 +3,13 @@ package sinks
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -137,7 +134,7 @@ func (f *fileSink) extend(file *os.File, lines []byte) (int, error) {
 	if !info.Mode().IsRegular() {
 		return file.Write(lines)
 	}
-	size, err := f.mendTail(file, info.Size())
+	size, err := mendTail(file, info.Size(), lines)
 	if err != nil {
 		return 0, err
 	}
@@ -159,56 +156,6 @@ func (f *fileSink) extend(file *os.File, lines []byte) (int, error) {
 		_ = durable.SyncFolder(filepath.Dir(f.path)) // not every file system can, and the lines are written
 	}
 	return len(lines), nil
-}
-
-// mendTail makes the file end with a newline, and returns its size. It cuts off a result that a
-// crash left unfinished: that was never acknowledged, so it is about to be written again.
-func (f *fileSink) mendTail(file *os.File, size int64) (int64, error) {
-	tail, start, err := unfinishedLine(f.path, size)
-	switch {
-	case err != nil || start == size:
-		return size, err
-	case torn(tail):
-		return start, os.Truncate(f.path, start)
-	default:
-		_, err = file.WriteString("\n")
-		return size + 1, err
-	}
-}
-
-// unfinishedLine returns where the text after the last newline starts, and its first 64 KiB.
-func unfinishedLine(path string, size int64) (text []byte, start int64, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	start = size
-	for block := make([]byte, 4096); start > 0; {
-		part := block[:min(start, int64(len(block)))]
-		start -= int64(len(part))
-		if _, err := file.ReadAt(part, start); err != nil {
-			return nil, 0, err
-		}
-		if at := bytes.LastIndexByte(part, '\n'); at >= 0 {
-			start += int64(at) + 1
-			break
-		}
-	}
-	text = make([]byte, min(size-start, 64<<10))
-	_, err = file.ReadAt(text, start)
-	return text, start, err
-}
-
-var wholeLine = regexp.MustCompile(` \d{19}$`)
-
-// torn tells the remains of a result from a whole one whose newline an editor took, and from somebody's own JSON.
-func torn(tail []byte) bool {
-	const opening = `{"pipeline":`
-	if text := string(bytes.TrimRight(tail, "\x00")); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
-		return !json.Valid(tail) && (strings.HasPrefix(text, opening) || strings.HasPrefix(opening, text))
-	}
-	return !wholeLine.Match(tail)
 }
 
 // rotate renames path to path.1, path.1 to path.2 and so on, over the oldest.

@@ -102,3 +102,10 @@ func TestStandardOutput(t *testing.T) {
 		}
 	}
 }
+
+func TestSomebodysOwnLastLineIsKeptBeforeJSON(t *testing.T) {
+	r, path := result("d", 1), rig.WriteFile(t, t.TempDir(), "out", "# results of hall 3")
+	if deliver(t, open(t, "file: {path: %q}", path), r); contents(t, path) != "# results of hall 3\n"+string(encode.AppendJSON(nil, &r)) {
+		t.Errorf("got %q", contents(t, path))
+	}
+}
