@@ -287,3 +287,14 @@ func TestServerThatNeverAnswers(t *testing.T) {
 	_, err := sink.Write(t.Context(), results(1))
 	wantError(t, err, "did not answer")
 }
+
+func TestAPasswordThatIsAWordOfTheAnswerCostsNoResults(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, `{"error":"invalid character in database name"}`, http.StatusBadRequest)
+	}))
+	defer server.Close()
+	refused, err := open(t, "influxdb: {url: %s, database: d, username: ann, password: name}", server.URL).Write(t.Context(), results(2))
+	if len(refused) > 0 || !denied(err) || !strings.Contains(err.Error(), "in database (secret)") {
+		t.Errorf("refused %d, with the error %v", len(refused), err)
+	}
+}
