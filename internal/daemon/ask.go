@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,7 +34,8 @@ func (d *daemon) Rejects(ctx context.Context, visit func(*stream.Reject) bool) e
 	if err != nil {
 		return err
 	}
-	return s.store.Rejects(func(r *stream.Reject) bool { return ctx.Err() == nil && visit(r) })
+	err = s.store.Rejects(func(r *stream.Reject) bool { return ctx.Err() == nil && visit(r) })
+	return cmp.Or(err, ctx.Err()) // or a list that was cut short would pass for the whole
 }
 
 // Query implements web.Daemon. Queries take turns, and each leaves the engine
