@@ -26,6 +26,7 @@ func TestMistakes(t *testing.T) {
 		"{url: tcp://h, anonymous: true}":        "only the built-in broker",
 		"{url: ssl://h, tls: {ca: FILE}}":        "no PEM certificate",
 		"{url: ssl://h, tls: {cert: FILE}}":      "go together",
+		`{listen: ":1883", users: {ann: {}}}`:    "no password",
 		"listen: 1883":                           "address with a port",
 		"listen: 0.0.0.0:1883":                   "anonymous: true",
 		`listen: ":1883"`:                        "anonymous: true",

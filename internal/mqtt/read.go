@@ -145,7 +145,7 @@ func (b *Broker) readUsers(s stream.Setting) {
 			name = strings.TrimSuffix(name, "_file")
 			b.users[name] = s.Secret(name)
 		}
-		if b.users[name] == "" && name == user.Name && user.Value.Shape() != stream.Map {
+		if b.users[name] == "" && name == user.Name {
 			user.Value.Fail("this user has no password", "write "+name+`: "${PASSWORD}"`)
 		}
 		b.absorb(name, string(b.users[name]))
