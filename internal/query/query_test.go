@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"edged/internal/config"
+	"edged/internal/encode"
 	"edged/internal/engine"
 	"edged/internal/query"
 	"edged/internal/term"
@@ -169,5 +170,13 @@ d1,g1,total,2026-03-14T09:00:00Z,2026-03-14T09:45:00Z,5,TEXT,16
 `, "TEXT", "\"'=1,\x1b[2J\"")
 	if got.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", got.String(), want)
+	}
+}
+
+func TestFieldsAreSpelledInJSONAsInResults(t *testing.T) {
+	slot := query.Slot{Fields: []stream.Field{{Name: "on_last", Value: stream.BoolValue(true)}, {Name: "a\xfe", Value: stream.TextValue("b\xff")}}}
+	text, err := json.Marshal(slot.Fields)
+	if want := encode.AppendJSONFields(nil, stream.Fields(slot.Fields)); err != nil || string(text) != string(want) {
+		t.Errorf("got %s (%v), want %s", text, err, want)
 	}
 }

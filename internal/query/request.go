@@ -53,7 +53,7 @@ func (r Request) Values() map[string][]string {
 // ReadRequest reads the parameters of /api/query, asked at now. Its errors are Mistakes.
 func ReadRequest(values map[string][]string, now stream.Time) (Request, error) {
 	get := func(name string) string { return cmp.Or(values[name]...) }
-	known := []string{"pipeline", "tag", "field", "from", "to", "last", "level", "limit", "token"}
+	known := []string{"pipeline", "tag", "field", "from", "to", "last", "level", "limit"}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if !slices.Contains(known, name) {
 			return Request{}, mistake("there is no parameter %q: use pipeline, tag=NAME=VALUE, field, from, to, last, level and limit", name)

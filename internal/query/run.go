@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"edged/internal/encode"
 	"edged/internal/engine"
 	"edged/stream"
 	"edged/tilted"
@@ -145,15 +146,6 @@ func (q *question) describe(slot windows.Slot) Slot {
 	q.values += 1 + len(fields)
 	return Slot{
 		Level: slot.Level.String(), Start: slot.Start.UTC(), End: slot.End.UTC(),
-		Readings: slot.Summary.Readings(), Fields: Fields(q.selection.filter(fields)),
+		Readings: slot.Summary.Readings(), Fields: encode.Fields(q.selection.filter(fields)),
 	}
-}
-
-// label spells the tags, as in "device=d1 site=a".
-func (s Series) label() string {
-	var tags []stream.Tag
-	for name, value := range s.Tags {
-		tags = append(tags, stream.Tag{Name: name, Value: value})
-	}
-	return stream.NewTags(tags...).String()
 }

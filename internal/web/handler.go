@@ -126,7 +126,7 @@ func (s *site) judged(ctx context.Context) Status {
 	if status.Memory.Used == 0 {
 		status.Memory.Used = anonymousMemory()
 	}
-	judge(&status, s.monitor.refused())
+	judge(&status, s.monitor.ongoing())
 	return status
 }
 

@@ -13,10 +13,10 @@ type Monitor struct {
 	now  func() time.Time
 	pace pace
 
-	mu       sync.Mutex
-	taps     []*tap
-	recent   recent
-	refusals map[place]*refusal
+	mu      sync.Mutex
+	taps    []*tap
+	recent  recent
+	streaks map[place]*streak
 }
 
 // A place is an input, a pipeline or a sink.
@@ -25,8 +25,8 @@ type place struct {
 	name  string
 }
 
-// A refusal is a run of rejects at one place, with no pause as long as lately.
-type refusal struct {
+// A streak is a run of rejects at one place, with no pause as long as lately.
+type streak struct {
 	count       int64
 	first, last time.Time
 	reason      string // of the last
@@ -39,7 +39,7 @@ const lately = 10 * time.Minute
 func NewMonitor() *Monitor { return newMonitor(time.Now) }
 
 func newMonitor(now func() time.Time) *Monitor {
-	return &Monitor{now: now, pace: pace{start: now()}, refusals: map[place]*refusal{}}
+	return &Monitor{now: now, pace: pace{start: now()}, streaks: map[place]*streak{}}
 }
 
 // Reading notes a reading of the named input.
@@ -76,10 +76,10 @@ func (m *Monitor) Reject(r *stream.Reject) {
 	now := m.now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	run := m.refusals[place{r.Stage, r.Name}]
+	run := m.streaks[place{r.Stage, r.Name}]
 	if run == nil || now.Sub(run.last) > lately {
-		run = &refusal{first: now}
-		m.refusals[place{r.Stage, r.Name}] = run
+		run = &streak{first: now}
+		m.streaks[place{r.Stage, r.Name}] = run
 	}
 	run.count, run.last, run.reason = run.count+1, now, r.Reason
 	var about stream.Reading
@@ -98,15 +98,15 @@ func (m *Monitor) Commit(messages int, took time.Duration, full string) {
 	m.pace.record(m.now(), messages, took, full)
 }
 
-// refused returns the runs of rejects that are still going on.
-func (m *Monitor) refused() map[place]refusal {
+// ongoing returns the streaks that are still going on.
+func (m *Monitor) ongoing() map[place]streak {
 	now := m.now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	runs := map[place]refusal{}
-	for at, run := range m.refusals {
+	runs := map[place]streak{}
+	for at, run := range m.streaks {
 		if now.Sub(run.last) > lately {
-			delete(m.refusals, at)
+			delete(m.streaks, at)
 		} else {
 			runs[at] = *run
 		}

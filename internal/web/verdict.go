@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"edged/internal/encode"
 	"edged/internal/term"
 	"edged/stream"
 )
@@ -18,15 +19,15 @@ func (l Level) rank() int { return slices.Index(levels, l) }
 // A court gathers the findings about one status.
 type court struct {
 	*Status
-	refusals map[place]refusal
+	streaks map[place]streak
 }
 
 // judge fills in the derived parts of s.
-func judge(s *Status, refusals map[place]refusal) {
+func judge(s *Status, streaks map[place]streak) {
 	s.Verdict = Verdict{Level: OK, Findings: []Finding{}}
 	s.Messages.Topics, s.Store.Losses = orEmpty(s.Messages.Topics), orEmpty(s.Store.Losses)
 	s.Sources.Silent, s.Sources.Skewed = orEmpty(s.Sources.Silent), orEmpty(s.Sources.Skewed)
-	c := court{s, refusals}
+	c := court{s, streaks}
 	c.store()
 	for i := range s.Brokers {
 		s.Brokers[i].Health = c.worst(func() { c.broker(&s.Brokers[i]) })
@@ -169,7 +170,7 @@ func more(d time.Duration) string {
 
 func (c court) rejects(at place, total int64) {
 	advice := "See `edged rejects " + at.name + "`."
-	if run, ok := c.refusals[at]; ok {
+	if run, ok := c.streaks[at]; ok {
 		c.find(Warning, fmt.Sprintf("%s %s: %s in the last %s", at.stage, at.name, term.Plural(run.count, "reject"),
 			term.Duration(max(c.Now.Sub(run.first).Round(time.Second), time.Second))), sentences("The latest: "+term.Clip(run.reason, 300), advice))
 	} else if total > 0 {
@@ -287,7 +288,7 @@ func (c court) sources() {
 func (s Seconds) String() string { return term.Duration(s.Duration()) }
 
 // Label names the source for people.
-func (s Source) Label() string { return term.Clip(cmp.Or(TagsOf(s.Tags).String(), s.Name), 100) }
+func (s Source) Label() string { return term.Clip(cmp.Or(encode.TagsOf(s.Tags).String(), s.Name), 100) }
 
 // Skew says which way a skewed source's clock is off.
 func (s Source) Skew() string {

@@ -88,7 +88,7 @@ func TestRejectsWarnOnlyWhileTheyGoOn(t *testing.T) {
 	for _, want := range []Level{Warning, Notice} {
 		s := wellStatus()
 		s.Inputs[0].Rejected = 1
-		if judge(&s, m.refused()); s.Inputs[0].Health != want {
+		if judge(&s, m.ongoing()); s.Inputs[0].Health != want {
 			t.Errorf("got %v, want %s", s.Verdict, want)
 		}
 		now = now.Add(lately + time.Second)

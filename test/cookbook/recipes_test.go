@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"edged/internal/encode"
 	"edged/internal/recording"
 	"edged/internal/replay"
 	"edged/internal/term"
@@ -68,7 +69,7 @@ func (p *tape) play(t *testing.T, name, pipeline string) (lines []string) {
 		}
 		slices.SortFunc(r.Fields, func(a, b stream.Field) int { return strings.Compare(a.Name, b.Name) })
 		if r.Pipeline == pipeline {
-			lines = append(lines, fmt.Sprint(r.Time.Format(time.TimeOnly), " ", web.TagsOf(r.Tags), " ", r.Status, " ", term.Style{}.Fields(stream.Fields(r.Fields))))
+			lines = append(lines, fmt.Sprint(r.Time.Format(time.TimeOnly), " ", encode.TagsOf(r.Tags), " ", r.Status, " ", term.Style{}.Fields(stream.Fields(r.Fields))))
 		}
 	}
 	return lines
