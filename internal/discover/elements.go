@@ -61,7 +61,7 @@ func (w *walker) walk(node int, steps []string, around []leaf) {
 	}
 }
 
-// leavesOf appends the single values under an object. Of an array it takes only a mark, with its key.
+// leavesOf appends the single values under an object. Of an array it takes only the key.
 func leavesOf(t *document.Tree, object int, prefix string, inner bool, leaves []leaf) []leaf {
 	for _, c := range children(t, object) {
 		switch n := t.Nodes[c]; {

@@ -72,7 +72,7 @@ func isBinary(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r < '\t' || r > '\r' && r < ' ' })
 }
 
-// isCBOR goes by the first byte: that of an array, a map or CBOR's own mark starts no text in UTF-8.
+// isCBOR goes by the first byte: that of an array, a map or CBOR's own tag starts no text in UTF-8.
 func isCBOR(payload []byte) bool {
 	return len(payload) > 1 && (payload[0] >= 0x80 && payload[0] < 0xc0 || payload[0] == 0xd9 && payload[1] == 0xd9)
 }

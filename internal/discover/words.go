@@ -3,6 +3,7 @@ package discover
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // What names usually mean. Each pattern is matched against a name in lower case with only its letters and digits.
@@ -12,7 +13,7 @@ var (
 	timeKey       = whole("(unix|epoch|utc|local|iso|device)?(ts|t|t0|tst|time|timestamp|date|datetime|dt|at|epoch|when|stamp|zeit|zeitstempel)(utc|iso|local|unix|s|ms|us|ns|millis)?" +
 		"|lastseen|receivedat|createdat|sentat|publishedat|updatedat|reportedat")
 	blockTimeKey = whole("start|starttime|startts")
-	notTimeKey   = regexp.MustCompile("version|^ver|fw|firmware|build|compil|release|count|cnt|seq|id$|serial|uptime|start|boot|since|expir|next|install|reset|sunrise|sunset")
+	notTimeKey   = lazy("version|^ver|fw|firmware|build|compil|release|count|cnt|seq|id$|serial|uptime|start|boot|since|expir|next|install|reset|sunrise|sunset")
 	counterKey   = whole("(msg|message|frame|packet|pkt|f|tx)?(seq|seqno|seqnum|sequence|sequencenumber|cnt|counter)|(msg|message|packet)(id|no|num|count)" +
 		"|(fw|sw|hw|firmware|app|protocol)?(version|ver|rev|build)|fw|firmware|id|fport|serial|sn")
 	identityKey = whole("(device|dev|sensor|node|meter|station|asset|machine|unit|tag|client|publisher|thing)(id|name|eui|addr)|device|node|meter|station|machine|sensor" +
@@ -20,7 +21,7 @@ var (
 	weakIdentityKey = whole("id|name|model|channel|address|src|source|room|location")
 	containerKey    = whole("decodedpayload|values|fields|measurements|readings|metrics|telemetry|object|params|payload|data|d|reported|sensors")
 	listKey         = whole("values|fields|measurements|readings|metrics|telemetry|payload|data|d|sensors|samples|records|items|messages|points|entries|rows|results|batch|events|history|devices|tags")
-	metadataKey     = regexp.MustCompile("meta|info$|gateway|error|settings|config")
+	metadataKey     = lazy("meta|info$|gateway|error|settings|config")
 	pairNameKey     = whole("id|name|n|tag|tagname|key|metric|nodeid|variable|point|sensor|type")
 	pairValueKey    = whole("v|val|value")
 	qualityKey      = whole("q|quality|good|valid")
@@ -32,18 +33,27 @@ var (
 		"|json|csv|lp|gz|raw|value|values|measurements?|readings?|metrics|relay|emeter|gateway|me|m|n|v[0-9]")
 	deviceLevel   = whole("(dev|device|node|sensor|meter|machine|thing|logger|station|asset|client|tag)s?")
 	placeLevel    = whole("(site|plant|line|room|floor|area|building|zone|cell|group|gateway|application)s?")
-	quantityLevel = regexp.MustCompile("temp|hum|power|energy|volt|current|amp|press|level|lux|illumin|batt|rssi|signal|speed|flow|freq|moist|total|uptime|rain|wind|running|motion|contact|switch")
+	quantityLevel = lazy("temp|hum|power|energy|volt|current|amp|press|level|lux|illumin|batt|rssi|signal|speed|flow|freq|moist|total|uptime|rain|wind|running|motion|contact|switch")
 	presenceLevel = whole("availability|lwt|online")
 	addressLevel  = whole("(0x)?[0-9a-f]{12,16}")
 	gasLevel      = whole("co2|pm25|pm10")
-	ignoredTopic  = regexp.MustCompile(`^\$|/\$|^cmnd/|/(set|get|command|cmd)$|^homeassistant/.*/config$|/discovery/|^[^/]+/bridge/|/debug$`)
+	ignoredTopic  = lazy(`^\$|/\$|^cmnd/|/(set|get|command|cmd)$|^homeassistant/.*/config$|/discovery/|^[^/]+/bridge/|/debug$`)
 
-	uuid = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	uuid = lazy(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
 )
 
-func whole(alternatives string) *regexp.Regexp { return regexp.MustCompile("^(" + alternatives + ")$") }
+// A lazyPattern is compiled at its first use, so that the daemon, which uses none, does not hold them.
+type lazyPattern func() *regexp.Regexp
 
-func means(word *regexp.Regexp, name string) bool { return word.MatchString(plain(name)) }
+func lazy(text string) lazyPattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
+
+func (p lazyPattern) MatchString(text string) bool { return p().MatchString(text) }
+
+func whole(alternatives string) lazyPattern { return lazy("^(" + alternatives + ")$") }
+
+func means(word lazyPattern, name string) bool { return word.MatchString(plain(name)) }
 
 // plain keeps the letters and digits of a name, in lower case.
 func plain(name string) string {

@@ -3,9 +3,6 @@
 package settings
 
 import (
-	"os"
-	"path/filepath"
-
 	"edged/stream"
 )
 
@@ -64,32 +61,4 @@ func (d *Document) ErrWithout(unused ...string) error {
 		return nil
 	}
 	return d.present(findings)
-}
-
-func (d *Document) resolve(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	joined := filepath.Join(filepath.Dir(d.name), name)
-	if absolute, err := filepath.Abs(joined); err == nil {
-		return absolute
-	}
-	return joined
-}
-
-// maxFileBytes bounds a lookup table, certificate or secret.
-const maxFileBytes = 16 << 20
-
-func (d *Document) readFile(name string) ([]byte, error) {
-	if content, ok := d.files[name]; ok {
-		return content, nil
-	}
-	if d.thawed {
-		return nil, os.ErrNotExist
-	}
-	content, err := ReadFile(d.resolve(name))
-	if err == nil {
-		d.files[name] = content
-	}
-	return content, err
 }

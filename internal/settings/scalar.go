@@ -1,10 +1,7 @@
 package settings
 
 import (
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
 	"regexp"
 	"slices"
@@ -247,67 +244,4 @@ func (p *place) locate(text string, offset int) (position, bool) {
 	return at, true
 }
 
-// fileName returns the name of a file as it is written.
-func (p *place) fileName() (string, bool) {
-	name, ok := p.scalar()
-	switch {
-	case !ok:
-	case strings.TrimSpace(name) == "":
-		p.must("the name of a file or folder", "give one, or remove the key")
-	case strings.HasPrefix(name, "~/"):
-		p.refuse("only a shell expands ~", "write ${HOME} instead")
-	case strings.Contains(name, "-----BEGIN"):
-		p.node.secret = true
-		p.must("the name of a file, not its contents", "save this text in a file, and name that")
-	default:
-		return name, true
-	}
-	return "", false
-}
-
-func (p *place) Path() string {
-	name, ok := p.fileName()
-	if !ok || name == "-" {
-		return name
-	}
-	return p.doc.resolve(name)
-}
-
-func (p *place) File() []byte {
-	name, ok := p.fileName()
-	if !ok {
-		return nil
-	}
-	content, err := p.doc.readFile(name)
-	if err != nil {
-		if inner := (*fs.PathError)(nil); errors.As(err, &inner) {
-			err = inner.Err
-		}
-		fix := "correct the name; a relative one starts at the folder of the configuration file"
-		if errors.Is(err, fs.ErrPermission) {
-			fix = "let the user that runs edged read it"
-		}
-		p.lack(fmt.Sprintf("cannot read %s: %v", p.doc.resolve(name), err), fix)
-		return nil
-	}
-	p.file, p.spelling = name, fmt.Sprintf("%s %x", name, sha256.Sum256(content))
-	return content
-}
-
 var blankLinesAtEnd = regexp.MustCompile(`\n\s*$`)
-
-func (p *place) Secret(name string) stream.Secret {
-	inline, file := p.entry(name), p.entry(name+"_file")
-	switch {
-	case inline.absent():
-		text := decodeText(file.File())
-		if !file.absent() && strings.TrimSpace(text) == "" {
-			file.lack("this file is empty", "put the secret in it, or remove "+file.name)
-		}
-		return stream.Secret(blankLinesAtEnd.ReplaceAllString(text, ""))
-	case !file.absent():
-		file.Fail(fmt.Sprintf("%s and %s are both given", inline.name, file.name), "keep one")
-	}
-	inline.node.secret = true
-	return stream.Secret(inline.Text())
-}
