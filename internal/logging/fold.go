@@ -15,9 +15,9 @@ const (
 	maxKinds   = 256 // kinds of record that are told apart; all others fold together
 )
 
-// A folder passes on the first few records of each kind, and then one now and
+// A foldingHandler passes on the first few records of each kind, and then one now and
 // then with the number left out, as the attribute "repeats". Debug records all pass.
-type folder struct {
+type foldingHandler struct {
 	next    slog.Handler
 	subject string
 	*ledger
@@ -37,24 +37,24 @@ type kind struct {
 	written, omitted int
 }
 
-func newFolder(next slog.Handler, now func() time.Time) *folder {
-	return &folder{next: next, ledger: &ledger{now: now, seed: maphash.MakeSeed(), kinds: map[uint64]*kind{}}}
+func newFoldingHandler(next slog.Handler, now func() time.Time) *foldingHandler {
+	return &foldingHandler{next: next, ledger: &ledger{now: now, seed: maphash.MakeSeed(), kinds: map[uint64]*kind{}}}
 }
 
-func (f *folder) Enabled(ctx context.Context, level slog.Level) bool {
+func (f *foldingHandler) Enabled(ctx context.Context, level slog.Level) bool {
 	return f.next.Enabled(ctx, level)
 }
 
-func (f *folder) WithGroup(name string) slog.Handler {
-	return &folder{f.next.WithGroup(name), f.subject, f.ledger}
+func (f *foldingHandler) WithGroup(name string) slog.Handler {
+	return &foldingHandler{f.next.WithGroup(name), f.subject, f.ledger}
 }
 
-func (f *folder) WithAttrs(attrs []slog.Attr) slog.Handler {
+func (f *foldingHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 	subject := f.subject
 	for _, a := range attrs {
 		subject += subjectOf(a)
 	}
-	return &folder{f.next.WithAttrs(attrs), subject, f.ledger}
+	return &foldingHandler{f.next.WithAttrs(attrs), subject, f.ledger}
 }
 
 func subjectOf(a slog.Attr) string {
@@ -65,7 +65,7 @@ func subjectOf(a slog.Attr) string {
 	return ""
 }
 
-func (f *folder) Handle(ctx context.Context, r slog.Record) error {
+func (f *foldingHandler) Handle(ctx context.Context, r slog.Record) error {
 	if r.Level < slog.LevelInfo {
 		return f.next.Handle(ctx, r)
 	}

@@ -17,9 +17,9 @@ import (
 func New(w io.Writer, format string, level slog.Leveler) *slog.Logger {
 	options := &slog.HandlerOptions{Level: level, ReplaceAttr: clip}
 	if format == "json" {
-		return slog.New(newFolder(slog.NewJSONHandler(w, options), time.Now))
+		return slog.New(newFoldingHandler(slog.NewJSONHandler(w, options), time.Now))
 	}
-	return slog.New(newFolder(slog.NewTextHandler(w, options), time.Now))
+	return slog.New(newFoldingHandler(slog.NewTextHandler(w, options), time.Now))
 }
 
 // maxValue bounds one attribute, which may quote a payload or a server's answer.

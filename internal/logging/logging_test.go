@@ -21,7 +21,7 @@ type fixture struct {
 
 func newFixture() *fixture {
 	f := &fixture{now: time.Unix(1e9, 0)}
-	f.Logger = slog.New(newFolder(slog.NewJSONHandler(&f.out, nil), func() time.Time { return f.now }))
+	f.Logger = slog.New(newFoldingHandler(slog.NewJSONHandler(&f.out, nil), func() time.Time { return f.now }))
 	return f
 }
 

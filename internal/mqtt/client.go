@@ -32,9 +32,9 @@ type client struct {
 	stop    context.CancelFunc
 	done    chan struct{}
 
-	filtersMu sync.Mutex
-	filters   []string
-	session   *subscriber // nil between connections
+	filtersMu  sync.Mutex
+	filters    []string
+	subscriber *subscriber // nil between connections
 }
 
 func startClient(b *Broker, o Options) *client {
@@ -89,15 +89,15 @@ func (c *client) connect(ctx context.Context) (lasted time.Duration, err error) 
 	}
 	began := time.Now()
 	c.options.Handler.State(State{Connected: true, SessionPresent: present})
-	session := c.beginSession(to, present)
-	defer c.endSession()
+	subs := c.beginSubscribing(to, present)
+	defer c.endSubscribing()
 	defer c.abandon(to)
 	ended := make(chan struct{})
 	defer close(ended)
 	go c.tend(ctx, to, ended)
 	from.patience = c.broker.keepalive + max(c.broker.keepalive/2, 5*time.Second)
 	from.beforeRead = c.hurry(to)
-	err = c.receive(ctx, to, from, session)
+	err = c.receive(ctx, to, from, subs)
 	if ctx.Err() != nil {
 		_, _ = io.Copy(io.Discard, from) // closing with bytes unread would reset the connection, and lose the last acknowledgements
 	}
@@ -175,7 +175,7 @@ func (c *client) tend(ctx context.Context, to *link, ended <-chan struct{}) {
 	}
 }
 
-func (c *client) receive(ctx context.Context, to *link, from *packetReader, session *subscriber) error {
+func (c *client) receive(ctx context.Context, to *link, from *packetReader, subs *subscriber) error {
 	p := publicationReader{maxPayload: c.options.MaxPayload}
 	p.Broker = c.broker.Name
 	for ctx.Err() == nil {
@@ -184,7 +184,7 @@ func (c *client) receive(ctx context.Context, to *link, from *packetReader, sess
 			return err
 		}
 		if h.kind() != packets.Publish {
-			if err := c.receiveControl(to, from, h, session); err != nil {
+			if err := c.receiveControl(to, from, h, subs); err != nil {
 				return err
 			}
 			continue
@@ -198,7 +198,7 @@ func (c *client) receive(ctx context.Context, to *link, from *packetReader, sess
 	return nil
 }
 
-func (c *client) receiveControl(to *link, from *packetReader, h header, session *subscriber) error {
+func (c *client) receiveControl(to *link, from *packetReader, h header, subs *subscriber) error {
 	b, err := from.control(h)
 	if err != nil {
 		return err
@@ -209,7 +209,7 @@ func (c *client) receiveControl(to *link, from *packetReader, h header, session 
 		to.sendAck(packets.Pubcomp, b.uint16())
 	case packets.Suback, packets.Unsuback:
 		id := b.uint16()
-		if state, settled := session.answered(id, b.rest); settled {
+		if state, settled := subs.answered(id, b.rest); settled {
 			c.options.Handler.State(state)
 		}
 	default:
@@ -218,25 +218,25 @@ func (c *client) receiveControl(to *link, from *packetReader, h header, session 
 	return nil
 }
 
-func (c *client) beginSession(to *link, present bool) *subscriber {
+func (c *client) beginSubscribing(to *link, present bool) *subscriber {
 	c.filtersMu.Lock()
 	defer c.filtersMu.Unlock()
-	c.session = newSubscriber(c.broker, c.options.Identity, to, present)
-	c.session.want(c.filters)
-	return c.session
+	c.subscriber = newSubscriber(c.broker, c.options.Identity, to, present)
+	c.subscriber.want(c.filters)
+	return c.subscriber
 }
 
-func (c *client) endSession() {
+func (c *client) endSubscribing() {
 	c.filtersMu.Lock()
 	defer c.filtersMu.Unlock()
-	c.session = nil
+	c.subscriber = nil
 }
 
 func (c *client) Subscribe(filters []string) {
 	c.filtersMu.Lock()
 	defer c.filtersMu.Unlock()
-	if c.filters = fewest(filters); c.session != nil {
-		c.session.want(c.filters)
+	if c.filters = fewest(filters); c.subscriber != nil {
+		c.subscriber.want(c.filters)
 	}
 }
 

@@ -34,22 +34,22 @@ func (s Style) paint(code, text string) string {
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
 }
 
-// Bold marks a heading.
+// Bold is for a heading.
 func (s Style) Bold(text string) string { return s.paint("1", text) }
 
-// Dim marks what matters least.
+// Dim is for what matters least.
 func (s Style) Dim(text string) string { return s.paint("2", text) }
 
-// Red marks a failure.
+// Red is for a failure.
 func (s Style) Red(text string) string { return s.paint("31", text) }
 
-// Green marks what is well.
+// Green is for what is well.
 func (s Style) Green(text string) string { return s.paint("32", text) }
 
-// Yellow marks a warning.
+// Yellow is for a warning.
 func (s Style) Yellow(text string) string { return s.paint("33", text) }
 
-// Cyan marks a name.
+// Cyan is for a name.
 func (s Style) Cyan(text string) string { return s.paint("36", text) }
 
 // Safe spells control characters, direction overrides and bad UTF-8 as escapes, such as \n and \x1b.

@@ -18,11 +18,11 @@ type chart struct {
 type line struct {
 	Name   string            `json:"name"`
 	Tags   map[string]string `json:"tags"`
-	Points []mark            `json:"points"`
+	Points []dot             `json:"points"`
 }
 
-// A mark is a point, with its times in milliseconds as JavaScript has them.
-type mark struct {
+// A dot is a point, with its times in milliseconds as JavaScript has them.
+type dot struct {
 	Time     int64              `json:"time"`
 	Start    int64              `json:"start"`
 	End      int64              `json:"end"`
@@ -66,7 +66,7 @@ func (m *Monitor) chart(name string, from []string, want match) chart {
 func (r *recent) draw(name string, t *track) *line {
 	const millisecond = 1_000_000
 	t.viewed = r.views
-	l := &line{Name: name, Tags: tagMap(t.tags), Points: make([]mark, len(t.points))}
+	l := &line{Name: name, Tags: tagMap(t.tags), Points: make([]dot, len(t.points))}
 	for i, p := range t.points {
 		fields := make(map[string]float64, len(p.values))
 		for column, x := range p.values {
@@ -74,7 +74,7 @@ func (r *recent) draw(name string, t *track) *line {
 				fields[t.columns[column]] = x
 			}
 		}
-		l.Points[i] = mark{int64(p.time / millisecond), int64(p.start / millisecond), int64(p.end / millisecond), p.revision, p.partial, p.change, fields}
+		l.Points[i] = dot{int64(p.time / millisecond), int64(p.start / millisecond), int64(p.end / millisecond), p.revision, p.partial, p.change, fields}
 	}
 	return l
 }

@@ -94,7 +94,7 @@ func (r *Reader) Err() error {
 	return nil
 }
 
-// Fail marks the record as malformed, for a caller that finds it makes no sense.
+// Fail declares the record malformed, for a caller that finds it makes no sense.
 func (r *Reader) Fail() { r.B, r.broken = nil, true }
 
 // Uint reads what Writer.Uint wrote.
