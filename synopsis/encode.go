@@ -10,7 +10,7 @@ import (
 // AppendBinary appends the summary's stored form, which holds only what its plan needs. It never fails.
 func (s *Summary) AppendBinary(b []byte) ([]byte, error) {
 	w := wire.Writer{B: b}
-	w.Uint(uint64(s.readings)<<2 | flag(s.booked, 1) | flag(s.dropped > 0, 2))
+	w.Uint(uint64(s.readings)<<1 | flag(s.dropped > 0, 1))
 	if s.dropped > 0 {
 		w.Int(s.dropped)
 	}
@@ -29,11 +29,11 @@ func (s *Summary) UnmarshalBinary(b []byte) error {
 	s.Reset()
 	r := wire.Reader{B: b}
 	head := r.Uint()
-	s.readings, s.booked = int64(head>>2), head&1 != 0
-	if head&2 != 0 {
+	s.readings = int64(head >> 1)
+	if head&1 != 0 {
 		s.dropped = r.Int()
 	}
-	n := boundedLen(&r, MaxFields)
+	n := boundedLen(&r, maxFields)
 	s.fields = slices.Grow(s.fields, n)
 	for range n {
 		c := s.fields.nextColumn(&r, s.plan)

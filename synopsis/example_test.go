@@ -26,7 +26,7 @@ func ExampleTrace() {
 	book := func(seg synopsis.Segment) { summary.Book(seg, 0, end) }
 
 	trace.Observe(&stream.Reading{Fields: stream.Fields{{Name: "kw", Value: stream.NumberValue(1)}}}, book)
-	trace.Advance(end, book)
+	trace.Flush(end, book)
 	fmt.Println(summary.Append(nil, 0, end))
 	// Output: [{kw_integral_h 0.25}]
 }

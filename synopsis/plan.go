@@ -124,7 +124,7 @@ func (r *recipe) column(name string) *column {
 	return c
 }
 
-// mostRecentBytes bounds a plan's cache of names. It fits MaxFields fields with the default aggregates.
+// mostRecentBytes bounds a plan's cache of names. It fits maxFields fields with the default aggregates.
 const mostRecentBytes = 4 << 20
 
 // column returns nil for a field that the plan ignores.

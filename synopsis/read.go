@@ -30,8 +30,8 @@ func Read(pipeline stream.Setting, use Use) *Plan {
 			p.names = append(p.names, entry.Name)
 			p.named[entry.Name] = newRecipe(readItems(entry.Value, use), &p.options, true).column(entry.Name)
 		}
-		if len(p.names) == 0 || len(p.names) > MaxFields {
-			wanted.Fail(fmt.Sprintf("aggregate must name from 1 to %d fields", MaxFields), "write a list for every field, as in [mean, max], or a map, as in {temp: [mean]}")
+		if len(p.names) == 0 || len(p.names) > maxFields {
+			wanted.Fail(fmt.Sprintf("aggregate must name from 1 to %d fields", maxFields), "write a list for every field, as in [mean, max], or a map, as in {temp: [mean]}")
 		}
 	default:
 		p.every = newRecipe(readItems(wanted, use), &p.options, false)

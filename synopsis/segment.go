@@ -24,7 +24,7 @@ func (s *Summary) Book(seg Segment, from, to stream.Time) {
 	if f == nil {
 		return
 	}
-	s.booked, f.state.counted = true, true
+	f.state.counted = true
 	if seg.halfStep == 0 {
 		f.state.parts[f.recipe.areaAt].(*area).book(seg, from, to)
 	} else {

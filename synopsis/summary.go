@@ -9,20 +9,20 @@ import (
 	"edged/stream"
 )
 
-// MaxFields is the most fields that one summary holds. It equals the default
-// limit on the values of a message. Values of further fields are counted: see [Summary.Dropped].
-const MaxFields = 10_000
+// maxFields is the most fields that one summary holds. It equals the default
+// limit on the values of a message. Values of further fields are only counted.
+const maxFields = 10_000
 
-// droppedField tells the reader of a result that MaxFields was reached.
+// droppedField tells the reader of a result that maxFields was reached.
 const droppedField = "values_dropped"
 
-// A Summary condenses readings into what its plan's aggregates need.
+// A Summary condenses readings into what its plan's aggregates need. It holds 10,000
+// fields at most; a result gives the number of values beyond those as values_dropped.
 type Summary struct {
 	plan     *Plan
 	fields   table[field]
 	readings int64
 	dropped  int64
-	booked   bool  // holds part of a Segment
 	left     int32 // how many rows Reset left behind the end of fields
 }
 
@@ -76,7 +76,7 @@ func (s *Summary) expect(fields int) {
 	if s.plan.every == nil {
 		fields = min(fields, len(s.plan.names))
 	}
-	s.fields = make(table[field], 0, min(fields, MaxFields))
+	s.fields = make(table[field], 0, min(fields, maxFields))
 }
 
 // revive takes back the rows that Reset left, if they are just those that these fields need.
@@ -108,7 +108,7 @@ func (s *Summary) field(name string, seat, sorted int, values int64) *row[field]
 	if f := s.fields.find(name, seat, sorted); f != nil {
 		return f
 	}
-	if len(s.fields) >= MaxFields {
+	if len(s.fields) >= maxFields {
 		s.dropped += values
 		return nil
 	}
@@ -145,7 +145,6 @@ func (s *Summary) Scale(f float64) {
 func (s *Summary) Merge(later *Summary) {
 	s.readings += later.readings
 	s.dropped += later.dropped
-	s.booked = s.booked || later.booked
 	s.pair(later, true)
 }
 
@@ -166,7 +165,7 @@ func (s *Summary) pair(other *Summary, merge bool) {
 		case i < sorted && s.fields[i].name == theirs.name:
 			ours = &s.fields[i]
 			i++
-		case len(s.fields) < MaxFields:
+		case len(s.fields) < maxFields:
 			ours = s.open(theirs.column)
 		case merge:
 			s.dropped += theirs.state.count
@@ -194,13 +193,6 @@ func (s *Summary) Reset() {
 
 // Readings is the number of readings added.
 func (s *Summary) Readings() int64 { return s.readings }
-
-// Dropped is the number of values left out because their field came after
-// MaxFields others. When it is above zero, results carry it as values_dropped.
-func (s *Summary) Dropped() int64 { return s.dropped }
-
-// Empty reports whether the summary holds no reading and covers no time.
-func (s *Summary) Empty() bool { return s.readings == 0 && !s.booked }
 
 // Append appends the aggregates of the window from start to end: fields in
 // the order of their names, and the aggregates of each as they were configured.

@@ -104,8 +104,8 @@ func TestKnownFieldsOfAnEmptyWindow(t *testing.T) {
 	p := plan(t, `{histogram: [1], aggregate: [count, sum, mean, min, range, last, stddev, rms, min_time, median, distinct, histogram, top, sample, wavelet, circular_mean, twa, increase]}`, timed)
 	s := p.New()
 	s.Know(of(p, 1, 2))
-	if got := spelled(reloaded(t, p, s)); got != "v_count=0 v_increase=0" || !s.Empty() {
-		t.Errorf("got %q, empty: %v", got, s.Empty())
+	if got := spelled(reloaded(t, p, s)); got != "v_count=0 v_increase=0" || s.Readings() != 0 {
+		t.Errorf("got %q, of %d readings", got, s.Readings())
 	}
 }
 
@@ -147,13 +147,13 @@ func TestFieldsInAnyOrder(t *testing.T) {
 func TestTooManyFieldsAreCounted(t *testing.T) {
 	p := plan(t, `aggregate: count`, timed)
 	s, other := p.New(), p.New()
-	s.Add(wide(rand.New(rand.NewPCG(1, 1)).Perm(synopsis.MaxFields + 3)...))
+	s.Add(wide(rand.New(rand.NewPCG(1, 1)).Perm(10_003)...))
 	other.Add(wide(-1))
 	other.Add(wide(-1))
 	s.Merge(other)
 	got := reloaded(t, p, s).Append(nil, 0, 0)
-	if len(got) != synopsis.MaxFields+1 || got.Get("values_dropped").Num != 5 || s.Dropped() != 5 {
-		t.Errorf("%d fields, %d dropped", len(got), s.Dropped())
+	if len(got) != 10_001 || got.Get("values_dropped").Num != 5 {
+		t.Errorf("%d fields, %v dropped", len(got), got.Get("values_dropped"))
 	}
 }
 

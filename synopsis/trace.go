@@ -32,7 +32,7 @@ func (p *Plan) NewTrace() *Trace { return &Trace{plan: p, latest: stream.Dawn} }
 
 // Observe takes the next reading by time, and books all that ends at it.
 func (t *Trace) Observe(r *stream.Reading, book func(Segment)) {
-	if len(t.tracks)+len(r.Fields) > MaxFields {
+	if len(t.tracks)+len(r.Fields) > maxFields {
 		t.forgetIdle(r.Time, book)
 	}
 	sorted, seat := len(t.tracks), 0
@@ -50,7 +50,7 @@ func (t *Trace) Observe(r *stream.Reading, book func(Segment)) {
 			t.extendCurve(k, r.Time, x, book)
 			t.stepMeter(k, r.Time, x, book)
 			seat++
-		} else if c := t.plan.column(name); c != nil && c.recipe.ordered() && len(t.tracks) < MaxFields {
+		} else if c := t.plan.column(name); c != nil && c.recipe.ordered() && len(t.tracks) < maxFields {
 			*t.tracks.grow() = row[track]{column: c, state: track{r.Time, x, r.Time, r.Time, x, r.Time}}
 		}
 	}
@@ -121,16 +121,7 @@ func (t *Trace) spreadsUntil(k *row[track]) stream.Time {
 	return k.state.since.Add(t.plan.longestGap)
 }
 
-// Advance says that no reading older than to follows, and books what is certain before to.
-func (t *Trace) Advance(to stream.Time, book func(Segment)) {
-	for i := range t.tracks {
-		if k := &t.tracks[i]; !t.plan.linear || to > t.heldUntil(k) {
-			t.holdCurve(k, to, book)
-		}
-	}
-}
-
-// Flush is Advance without waiting: it holds each last value up to to, and no later step is spread back beyond to.
+// Flush books each last value as held up to to, and no later step is spread back beyond to.
 // Once time has reached Needs(to), nothing is being waited for and the outcome is certain.
 func (t *Trace) Flush(to stream.Time, book func(Segment)) {
 	for i := range t.tracks {
@@ -193,7 +184,7 @@ func (t *Trace) AppendBinary(b []byte) ([]byte, error) {
 func (t *Trace) UnmarshalBinary(b []byte) error {
 	r := wire.Reader{B: b}
 	t.latest = r.Time()
-	n := boundedLen(&r, MaxFields)
+	n := boundedLen(&r, maxFields)
 	t.tracks = slices.Grow(t.tracks[:0], n)
 	for range n {
 		c := t.tracks.nextColumn(&r, t.plan)

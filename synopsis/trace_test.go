@@ -98,21 +98,16 @@ func TestAMissingMeterIsNotWaitedFor(t *testing.T) {
 	}
 }
 
-func TestAdvanceBooksOnlyWhatIsCertain(t *testing.T) {
-	for pipeline, want := range map[string][2]stream.Time{
-		`{aggregate: twa, hold: 20s}`:                      {10 * second, 20 * second},
-		`{aggregate: twa, hold: 20s, interpolate: linear}`: {0, 20 * second},
-	} {
-		trace, ignore := plan(t, pipeline, timed).NewTrace(), func(synopsis.Segment) {}
-		trace.Observe(at(0, 1), ignore)
-		trace.Advance(10*second, ignore)
-		if from, until := trace.Reach(); [2]stream.Time{from, until} != want {
-			t.Errorf("%s: reaches from %v until %v", pipeline, from, until)
-		}
-		trace.Advance(21*second, ignore)
-		if from, until := trace.Reach(); from < until {
-			t.Errorf("%s: still holds after the hold", pipeline)
-		}
+func TestATraceReachesFromWhatIsBookedToTheEndOfTheHold(t *testing.T) {
+	trace, ignore := plan(t, `{aggregate: twa, hold: 20s}`, timed).NewTrace(), func(synopsis.Segment) {}
+	trace.Observe(at(0, 1), ignore)
+	trace.Flush(10*second, ignore)
+	if from, until := trace.Reach(); from != 10*second || until != 20*second {
+		t.Errorf("reaches from %v until %v", from, until)
+	}
+	trace.Flush(21*second, ignore)
+	if from, until := trace.Reach(); from < until {
+		t.Error("still holds after the hold")
 	}
 }
 

@@ -78,10 +78,7 @@ func (e *Engine) History(name string, match stream.Tags, visit func(tags stream.
 // tags are those of its results. For other windows it is stream.Dawn.
 func (e *Engine) Settled(name string, tags stream.Tags) stream.Time {
 	p := e.pipeline(name)
-	if p == nil || p.Spec == nil {
-		return stream.Dawn
-	}
-	if _, tumbles := p.Spec.Tumbling(); !tumbles {
+	if p == nil || p.Spec == nil || !p.Spec.Tumbles() {
 		return stream.Dawn
 	}
 	var own []stream.Tag

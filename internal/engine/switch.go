@@ -84,7 +84,7 @@ func (e *Engine) carryOn(settings *Pipeline, old []*pipeline) *pipeline {
 	if i >= 0 && old[i].driver != nil {
 		p = old[i]
 		p.packAll()
-		p.stale = settings.Spec.Timing() != p.Spec.Timing()
+		p.stale = settings.Spec.Lifetime() != p.Spec.Lifetime() || settings.Spec.Fills() != p.Spec.Fills()
 	} else {
 		e.nextID++
 		p = &pipeline{engine: e, id: e.nextID, series: map[stream.Tags]*series{}, floors: floors{lost: stream.Dawn}, fresh: e.retired[settings.Name]}

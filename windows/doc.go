@@ -1,0 +1,9 @@
+// Package windows cuts a series of readings into windows and decides when each
+// is complete. It has no clock and does no I/O: time comes in as an argument,
+// and results go out through a Host.
+//
+// A Series follows the progress of its sources and hands readings to a body.
+// Windows aligned to the clock keep a summary for each slice of time and take
+// readings in any order (aligned.go). Every other type is a machine, which is
+// fed readings in order (ordered.go). kinds.go lists the types.
+package windows
