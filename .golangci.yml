@@ -164,7 +164,7 @@ linters:
         web:
           files: ["**/internal/web/*.go", "!$test"]
           list-mode: lax
-          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/term, edged/internal/query, edged/internal/encode]
+          allow: [edged/stream, edged/internal/wire, edged/internal/spelling, edged/internal/term, edged/internal/encode, edged/internal/transport]
           deny: *ours
 
   exclusions:

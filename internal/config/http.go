@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"edged/internal/settings"
+	"edged/internal/transport"
 	"edged/stream"
 )
 
@@ -38,4 +40,31 @@ func FindHTTP(flag string) (HTTP, error) {
 		return HTTP{}, nil
 	}
 	return h, nil
+}
+
+func readHTTP(s stream.Setting) HTTP {
+	if s.Shape() == stream.Word || s.Shape() == stream.Numeric {
+		if !isOff(s.Text()) {
+			s.Fail("http is off, or a map with listen and token", "write http: {listen: "+defaultListen+"}")
+		}
+		return HTTP{}
+	}
+	h, listen := HTTP{Listen: defaultListen, Token: s.Secret("token")}, s.Key("listen")
+	if given(listen) {
+		h.Listen = listen.Text()
+	}
+	if isOff(h.Listen) {
+		return HTTP{}
+	}
+	if host, ok := transport.ListenHost(h.Listen); !ok {
+		listen.Fail("this is not an address with a port", "write "+defaultListen+", or off")
+	} else if h.Token == "" && !transport.IsLoopback(host) {
+		// Recorded on the absent key, so that it is dropped if the token is there but unreadable.
+		s.Key("token").Fail("beyond loopback, http needs a token", `add token: "${EDGED_TOKEN}", or listen on `+defaultListen)
+	}
+	return h
+}
+
+func isOff(word string) bool {
+	return strings.EqualFold(word, "off") || strings.EqualFold(word, "false")
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"log/slog"
-	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -74,34 +73,6 @@ func readSize(s stream.Setting, otherwise int64) int64 {
 	}
 	s.Fail("this limit must be at least 1MiB", "raise it, or remove it for the default")
 	return otherwise
-}
-
-func isOff(word string) bool {
-	return strings.EqualFold(word, "off") || strings.EqualFold(word, "false")
-}
-
-func readHTTP(s stream.Setting) HTTP {
-	if s.Shape() == stream.Word || s.Shape() == stream.Numeric {
-		if !isOff(s.Text()) {
-			s.Fail("http is off, or a map with listen and token", "write http: {listen: "+defaultListen+"}")
-		}
-		return HTTP{}
-	}
-	h, listen := HTTP{Listen: defaultListen, Token: s.Secret("token")}, s.Key("listen")
-	if given(listen) {
-		h.Listen = listen.Text()
-	}
-	if isOff(h.Listen) {
-		return HTTP{}
-	}
-	host, port, err := net.SplitHostPort(h.Listen)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
-		listen.Fail("this is not an address with a port", "write "+defaultListen+", or off")
-	} else if h.Token == "" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-		// Recorded on the absent key, so that it is dropped if the token is there but unreadable.
-		s.Key("token").Fail("beyond loopback, http needs a token", `add token: "${EDGED_TOKEN}", or listen on `+defaultListen)
-	}
-	return h
 }
 
 func readLog(s stream.Setting) Log {

@@ -141,14 +141,10 @@ func (b *Broker) Same(other *Broker) bool {
 	return port == otherPort && (strings.EqualFold(host, otherHost) || isLocal(host) && isLocal(otherHost))
 }
 
-func isLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-}
-
 var hostname, _ = os.Hostname()
 
 func isLocal(host string) bool {
-	return host == "" || isLoopback(host) || net.ParseIP(host).IsUnspecified() || strings.EqualFold(host, hostname)
+	return host == "" || transport.IsLoopback(host) || net.ParseIP(host).IsUnspecified() || strings.EqualFold(host, hostname)
 }
 
 // SharesSession reports whether both would log in to one server under one client id.

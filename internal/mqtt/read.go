@@ -4,8 +4,6 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
@@ -111,8 +109,8 @@ func (b *Broker) readServer(s stream.Setting) {
 	listen := s.Key("listen")
 	b.Listen, b.InFlight, b.maxClients = listen.Text(), 1, defaultMaxClients
 	b.address = b.Listen
-	host, port, err := net.SplitHostPort(b.Listen)
-	if _, badPort := strconv.ParseUint(port, 10, 16); err != nil || badPort != nil {
+	host, ok := transport.ListenHost(b.Listen)
+	if !ok {
 		listen.Fail("this is not an address with a port", "write 127.0.0.1:1883, or 0.0.0.0:1883 for every interface")
 		b.Listen = "?"
 	}
@@ -129,7 +127,7 @@ func (b *Broker) readServer(s stream.Setting) {
 	if b.tls != nil && b.tls.RootCAs != nil {
 		b.tls.ClientCAs, b.tls.ClientAuth = b.tls.RootCAs, tls.RequireAndVerifyClientCert
 		b.anonymous = b.anonymous || len(b.users) == 0 // the certificate is the login
-	} else if len(b.users) == 0 && !anonymous.Bool() && (!isLoopback(host) || !b.anonymous) {
+	} else if len(b.users) == 0 && !anonymous.Bool() && (!transport.IsLoopback(host) || !b.anonymous) {
 		listen.Fail("this broker has no users, and does not allow anonymous devices", "add users: {name: password}, or anonymous: true to let anybody publish")
 	}
 }

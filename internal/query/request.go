@@ -20,16 +20,16 @@ type Request struct {
 	Tags     []string // NAME=VALUE; a series must have them all
 	Fields   []string // fields such as temp, aggregates such as mean, or both, as in temp_mean; none means all
 	From, To string   // a time, or how long before Now
-	Level    string   // use only this level's slots; AllLevels lists every slot held
-	Limit    int      // the most series; 0 means DefaultLimit
+	Level    string   // use only this level's slots; "all" lists every slot held
+	Limit    int      // the most series; 0 means 100
 	Now      stream.Time
 }
 
 const (
-	// AllLevels as a request's Level asks for the slots of every level, which overlap.
-	AllLevels = "all"
-	// DefaultLimit is the most series in an answer, unless the request says otherwise.
-	DefaultLimit = 100
+	// allLevels as a request's Level asks for the slots of every level, which overlap.
+	allLevels = "all"
+	// defaultLimit is the most series in an answer, unless the request says otherwise.
+	defaultLimit = 100
 	mostSeries   = 10_000
 )
 

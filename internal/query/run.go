@@ -49,7 +49,7 @@ func prepare(plan *engine.Plan, req Request) (*question, error) {
 	q := &question{spec: pipeline.Spec, gateway: plan.Tags, level: req.Level, limit: req.Limit, selection: newSelection(req.Fields)}
 	q.answer = Answer{Pipeline: pipeline.Name, Timezone: q.spec.Zone().String(), Series: []Series{}}
 	if q.limit == 0 {
-		q.limit = DefaultLimit
+		q.limit = defaultLimit
 	} else if q.limit < 0 || q.limit > mostSeries {
 		return nil, mistake("limit must be from 1 to %d", mostSeries)
 	}
@@ -95,15 +95,15 @@ func (q *question) checkLevel() error {
 	for _, level := range q.spec.Levels() {
 		sizes = append(sizes, level.Size.String())
 	}
-	if q.level == "" || q.level == AllLevels || slices.Contains(sizes, q.level) {
+	if q.level == "" || q.level == allLevels || slices.Contains(sizes, q.level) {
 		return nil
 	}
-	return mistake("%s has no level %q: choose %s or %s", q.answer.Pipeline, q.level, strings.Join(sizes, ", "), AllLevels)
+	return mistake("%s has no level %q: choose %s or %s", q.answer.Pipeline, q.level, strings.Join(sizes, ", "), allLevels)
 }
 
 // visit adds one series to the answer, and reports whether there is room for more.
 func (q *question) visit(tags stream.Tags, levels []windows.Held) bool {
-	if q.level != "" && q.level != AllLevels {
+	if q.level != "" && q.level != allLevels {
 		levels = slices.DeleteFunc(slices.Clone(levels), func(held windows.Held) bool { return held.Level.String() != q.level })
 	}
 	cover := tilted.Cover(levels, q.from, q.to, q.spec.Zone())
@@ -119,7 +119,7 @@ func (q *question) visit(tags stream.Tags, levels []windows.Held) bool {
 	}
 	total := q.describe(whole)
 	series := Series{Tags: maps.Collect(q.gateway.Merge(tags).All()), Start: total.Start, End: total.End, Readings: total.Readings, Fields: total.Fields}
-	if q.level == AllLevels {
+	if q.level == allLevels {
 		cover = q.overlapping(levels)
 	}
 	for _, slot := range cover {

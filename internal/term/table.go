@@ -38,7 +38,7 @@ func (t *Table) String() string {
 			if i == len(widths) {
 				widths = append(widths, 0)
 			}
-			widths[i] = max(widths[i], Width(cell))
+			widths[i] = max(widths[i], width(cell))
 		}
 	}
 	var b strings.Builder
@@ -51,7 +51,7 @@ func (t *Table) String() string {
 func (t *Table) line(row []string, widths []int) string {
 	cells := make([]string, len(row))
 	for i, cell := range row {
-		pad := strings.Repeat(" ", widths[i]-Width(cell))
+		pad := strings.Repeat(" ", widths[i]-width(cell))
 		if cells[i] = cell + pad; slices.Contains(t.Right, i) {
 			cells[i] = pad + cell
 		}
@@ -65,19 +65,19 @@ func (t *Table) Print(w io.Writer) error {
 	return err
 }
 
-// Width counts the columns that text takes. Colour takes none.
-func Width(text string) int {
-	width, escape := 0, false
+// width counts the columns that text takes. Colour takes none.
+func width(text string) int {
+	n, escape := 0, false
 	for _, r := range text {
 		switch {
 		case escape || r == '\x1b':
 			escape = r != 'm'
 		case unicode.Is(unicode.Mn, r):
 		case r >= 0x2e80 && r <= 0xd7a3, r >= 0xff01 && r <= 0xff60, r >= 0x1f300 && r <= 0x1faff:
-			width += 2 // East Asian scripts and emoji
+			n += 2 // East Asian scripts and emoji
 		default:
-			width++
+			n++
 		}
 	}
-	return width
+	return n
 }

@@ -1,5 +1,5 @@
 // Package transport is what connections to brokers and to databases have in common:
-// dialling, counting bytes, TLS settings, and how long to wait before trying again.
+// addresses, dialling, counting bytes, TLS settings, and how long to wait before trying again.
 package transport
 
 import (

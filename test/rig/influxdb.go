@@ -88,7 +88,7 @@ func (db *InfluxDB) Points(measurement string) []Point {
 // Query runs one InfluxQL statement, or fails the test.
 func (db *InfluxDB) Query(statement string) []Point {
 	db.t.Helper()
-	points, err := db.TryQuery(statement)
+	points, err := db.tryQuery(statement)
 	must(db.t, err)
 	return points
 }
@@ -100,8 +100,8 @@ type influxSeries struct {
 	Values  [][]json.RawMessage
 }
 
-// TryQuery is Query that returns its error.
-func (db *InfluxDB) TryQuery(statement string) ([]Point, error) {
+// tryQuery is Query that returns its error.
+func (db *InfluxDB) tryQuery(statement string) ([]Point, error) {
 	login := url.Values{"u": {db.options.Username}, "p": {db.options.Password}}
 	response, err := client.PostForm(db.URL+"/query?"+login.Encode(), url.Values{"db": {db.Database}, "q": {statement}})
 	if err != nil {
