@@ -60,7 +60,7 @@ var (
 // A Tree lists nodes in document order: a node's children follow it, up to its End.
 type Tree struct {
 	Nodes []Node
-	// Depth is how many levels of nesting are allowed.
+	// Depth is how many levels of nesting are allowed. It must not change once the tree is in use.
 	Depth int
 	// Left is how many more values may be added. An array or object counts only if it is empty.
 	Left int
@@ -69,6 +69,9 @@ type Tree struct {
 
 	most  int // values that Reset allowed
 	arena []byte
+
+	outline   outline
+	outlining bool // the document being parsed is to be the next outline
 }
 
 // Reset empties the tree, keeps its memory, and allows it so many values.
@@ -77,7 +80,9 @@ func (t *Tree) Reset(values int) {
 }
 
 // Size is the memory that the tree holds, in bytes.
-func (t *Tree) Size() int { return cap(t.Nodes)*int(unsafe.Sizeof(Node{})) + cap(t.arena) }
+func (t *Tree) Size() int {
+	return cap(t.Nodes)*int(unsafe.Sizeof(Node{})) + cap(t.arena) + t.outline.size()
+}
 
 // Next returns the index of the sibling after node i.
 func (t *Tree) Next(i int) int { return int(t.Nodes[i].End) }

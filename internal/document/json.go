@@ -17,53 +17,40 @@ func (e *SyntaxError) Error() string { return fmt.Sprintf("%s at byte %d", e.Pro
 // ParseJSON appends the value at the start of text and returns how many bytes it took, or where it failed.
 // NaN, Infinity and None, in any case, are read as null.
 func (t *Tree) ParseJSON(text string) (int, error) {
+	if len(t.Nodes) == 0 && !t.Shallow {
+		return t.parseFirst(text)
+	}
 	return t.values(text, skipSpace(text, 0), 0, 0)
 }
 
 // values reads what is in an array or object, up to its closing bracket. With no closer it reads one value.
-// Most of a message's bytes pass through this loop, so it reads the usual key and the usual number itself.
 func (t *Tree) values(text string, at int, closer byte, depth int) (_ int, err error) {
 	for {
 		var key string
 		if closer == '}' {
-			if end := plainEnd(text, at+1); byteAt(text, at) == '"' && byteAt(text, end) == '"' && byteAt(text, end+1) == ':' {
-				key, at = text[at+1:end], end+2
-			} else if key, at, err = t.key(text, at); err != nil {
+			if key, at, err = t.key(text, at); err != nil {
 				return at, err
 			}
-			at = skipSpace(text, at)
 		}
-		index, start := len(t.Nodes), at
+		node, start := len(t.Nodes), at
 		t.Nodes = append(t.Nodes, Node{})
-		n := &t.Nodes[index]
-		n.Key, n.End = key, int32(index+1)
-		switch c := byteAt(text, at); c {
-		case '{', '[':
-			at, err = t.nested(text, at, index, depth+1)
-		case '"':
-			n.Kind = String
-			n.Text, at, err = t.quoted(text, at)
-		default:
-			x, size := cutNumber(text[at:])
-			if at += size; size > 0 && (at == len(text) || endsWord[text[at]]) {
-				n.Kind, n.Text, n.Num = Number, text[start:at], x
-			} else {
-				at, err = n.word(text, start)
+		n := &t.Nodes[node]
+		n.Key, n.End = key, int32(node+1)
+		if c := byteAt(text, at); c == '{' || c == '[' {
+			at, err = t.nested(text, at, node, depth+1)
+		} else if at, err = t.single(n, text, at); err == nil {
+			if t.Left--; t.Left < 0 {
+				err = ErrValues
 			}
 		}
-		if err != nil {
+		if t.outlining {
+			t.note(node, start, at)
+		}
+		if err != nil || closer == 0 {
 			return at, err
 		}
-		if !t.Nodes[index].Nested() {
-			if t.Left--; t.Left < 0 {
-				return at, ErrValues
-			}
-		}
-		if closer == 0 {
-			return at, nil
-		}
 		if t.Shallow && depth > 1 {
-			t.Nodes = t.Nodes[:index]
+			t.Nodes = t.Nodes[:node]
 			t.Left++
 		}
 		switch at = skipSpace(text, at); byteAt(text, at) {
@@ -77,6 +64,20 @@ func (t *Tree) values(text string, at int, closer byte, depth int) (_ int, err e
 			return at, expected("a comma or "+string(closer), text, at)
 		}
 	}
+}
+
+// single reads a value that is not nested into n, whose Kind and Num are zero.
+func (t *Tree) single(n *Node, text string, at int) (next int, err error) {
+	if byteAt(text, at) == '"' {
+		n.Kind = String
+		n.Text, next, err = t.quoted(text, at)
+		return next, err
+	}
+	if x, end := cutNumber(text, at); end > at && (end == len(text) || endsWord[text[end]]) {
+		n.Kind, n.Text, n.Num = Number, text[at:end], x
+		return end, nil
+	}
+	return n.word(text, at)
 }
 
 // nested reads the array or object that opens at start, whose node has been added.
@@ -101,18 +102,20 @@ func (t *Tree) nested(text string, start, node, depth int) (at int, err error) {
 	return at + 1, nil
 }
 
-// key reads a name and its colon.
+// key reads a name and its colon, up to the value.
 func (t *Tree) key(text string, at int) (key string, next int, err error) {
 	if byteAt(text, at) != '"' {
 		return "", at, expected("a name in double quotes", text, at)
 	}
-	if key, at, err = t.quoted(text, at); err != nil {
+	if end := plainEnd(text, at+1); byteAt(text, end) == '"' {
+		key, at = text[at+1:end], end+1
+	} else if key, at, err = t.quoted(text, at); err != nil {
 		return "", at, err
 	}
 	if at = skipSpace(text, at); byteAt(text, at) != ':' {
 		return "", at, expected("a colon", text, at)
 	}
-	return key, at + 1, nil
+	return key, skipSpace(text, at+1), nil
 }
 
 // byteAt returns 0 past the end.

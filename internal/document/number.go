@@ -7,17 +7,17 @@ var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1
 // ParseNumber reads a decimal number, correctly rounded. One too large for a float64 is infinite.
 // Unlike strconv it takes no hexadecimal, underscores or words, and does not allocate to say so.
 func ParseNumber(s string) (float64, bool) {
-	x, n := cutNumber(s)
+	x, n := cutNumber(s, 0)
 	if n == 0 || n < len(s) {
 		return 0, false
 	}
 	return x, true
 }
 
-// cutNumber reads the number that starts s, and returns its length, which is 0 if there is none.
-func cutNumber(s string) (x float64, at int) {
-	sign := byteAt(s, 0)
-	if sign == '-' || sign == '+' {
+// cutNumber reads the number at start, and returns its end, which is start if there is none.
+func cutNumber(s string, start int) (x float64, at int) {
+	sign := byteAt(s, start)
+	if at = start; sign == '-' || sign == '+' {
 		at++
 	}
 	mantissa, end := foldDigits(0, s, at)
@@ -28,9 +28,9 @@ func cutNumber(s string) (x float64, at int) {
 	}
 	switch digits += decimals; {
 	case digits == 0:
-		return 0, 0
+		return 0, start
 	case digits >= len(powersOfTen) || byteAt(s, at)|0x20 == 'e':
-		return cutLongNumber(s, at)
+		return cutLongNumber(s, start, at)
 	}
 	// Both operands are exact, so the one rounding of the division is the correct one.
 	if x = float64(mantissa) / powersOfTen[decimals]; sign == '-' {
@@ -47,10 +47,10 @@ func foldDigits(n int64, s string, at int) (_ int64, end int) {
 	return n, at
 }
 
-// cutLongNumber is cutNumber for many digits, or an exponent, which would start at the given place.
-func cutLongNumber(s string, at int) (x float64, end int) {
+// cutLongNumber is cutNumber for many digits, or an exponent, which would follow the digits that end at the given place.
+func cutLongNumber(s string, start, at int) (x float64, end int) {
 	end = at + exponentLength(s[at:])
-	x, _ = strconv.ParseFloat(s[:end], 64) // the syntax is known to be good, and overflow gives infinity
+	x, _ = strconv.ParseFloat(s[start:end], 64) // the syntax is known to be good, and overflow gives infinity
 	return x, end
 }
 
