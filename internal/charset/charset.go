@@ -102,22 +102,21 @@ func (e encoding) convertWide(dst, src []byte, last bool) (out, over []byte) {
 // Gzipped reports whether b starts as gzip does.
 func Gzipped(b []byte) bool { return len(b) > 2 && b[0] == 0x1f && b[1] == 0x8b && b[2] == 8 }
 
-const chunk = 64 << 10
-
 // NewReader returns the text of a file, which may be gzipped, as UTF-8.
 // It passes on what has come without waiting for more, so it suits a pipe.
 func NewReader(r io.Reader) io.Reader { return &reader{source: bufio.NewReaderSize(r, 16)} }
 
 type reader struct {
-	source   *bufio.Reader
-	encoding encoding
-	raw, out []byte // raw starts with an unfinished character, if there was one
-	unread   []byte
-	err      error
+	source      *bufio.Reader
+	encoding    encoding
+	started     bool
+	over        []byte // an unfinished character
+	out, unread []byte // converted text, and the end of it that is still to be passed on
+	err         error
 }
 
 func (r *reader) start() {
-	r.raw = make([]byte, 0, chunk)
+	r.started = true
 	if head, _ := r.source.Peek(4); Gzipped(head) {
 		unzipped, err := gzip.NewReader(r.source)
 		if err != nil {
@@ -138,18 +137,22 @@ func (r *reader) start() {
 }
 
 func (r *reader) Read(p []byte) (int, error) {
-	if r.raw == nil {
+	if !r.started {
 		r.start()
 	}
-	for len(r.unread) == 0 {
+	for len(r.unread) == 0 && len(p) > 0 {
 		if r.err != nil {
 			return 0, r.err
 		}
 		var n int
-		n, r.err = r.source.Read(r.raw[len(r.raw):cap(r.raw)])
+		n, r.err = r.source.Read(p)
+		if r.encoding == eightBit && len(r.over) == 0 && n > 0 && utf8.Valid(p[:n]) {
+			return n, nil
+		}
+		r.over = append(r.over, p[:n]...)
 		var over []byte
-		r.out, over = r.encoding.convert(r.out[:0], r.raw[:len(r.raw)+n], r.err != nil)
-		r.unread, r.raw = r.out, append(r.raw[:0], over...)
+		r.out, over = r.encoding.convert(r.out[:0], r.over, r.err != nil)
+		r.unread, r.over = r.out, append(r.over[:0], over...)
 	}
 	n := copy(p, r.unread)
 	r.unread = r.unread[n:]
