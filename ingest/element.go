@@ -119,7 +119,7 @@ func (d *decoder) collectUnder(node, parent int, name string) error {
 func (d *decoder) flatten(parent int) error {
 	t, base := &d.tree, len(d.name)
 	array := t.Nodes[parent].Kind == document.Array
-	for i, c := 0, parent+1; c < t.Next(parent); i, c = i+1, t.Next(c) {
+	for i, c, end := 0, parent+1, t.Next(parent); c < end; i, c = i+1, t.Next(c) {
 		if slices.Contains(d.used, c) {
 			continue
 		}

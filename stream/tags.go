@@ -19,7 +19,7 @@ func NewTags(tags ...Tag) Tags { return Tags(AppendTags(nil, slices.Clone(tags))
 
 // AppendTags is NewTags without allocation: it appends the canonical form to dst, and reorders tags.
 func AppendTags(dst []byte, tags []Tag) []byte {
-	slices.SortStableFunc(tags, func(a, b Tag) int { return strings.Compare(a.Name, b.Name) })
+	sortTags(tags)
 	for i, tag := range tags {
 		if tag.Value == "" || i+1 < len(tags) && tags[i+1].Name == tag.Name {
 			continue
@@ -28,6 +28,20 @@ func AppendTags(dst []byte, tags []Tag) []byte {
 		dst = append(binary.AppendUvarint(dst, uint64(len(tag.Value))), tag.Value...)
 	}
 	return dst
+}
+
+// sortTags sorts by name, and is stable. It runs for every reading, whose few tags are quickest to sort by insertion.
+func sortTags(tags []Tag) {
+	const few = 12
+	if len(tags) > few {
+		slices.SortStableFunc(tags, func(a, b Tag) int { return strings.Compare(a.Name, b.Name) })
+		return
+	}
+	for i := 1; i < len(tags); i++ {
+		for j := i; j > 0 && tags[j].Name < tags[j-1].Name; j-- {
+			tags[j], tags[j-1] = tags[j-1], tags[j]
+		}
+	}
 }
 
 // All yields each name and value, in the order of the names.

@@ -57,7 +57,7 @@ func NewReader(r io.Reader, zone *time.Location) *Reader {
 		source:  bufio.NewReaderSize(charset.NewReader(r), 64<<10),
 		zone:    zone,
 		tree:    document.Tree{Depth: maxDepth, Shallow: true},
-		payload: document.Tree{Depth: maxDepth / 2, Shallow: true},
+		payload: document.Tree{Depth: maxDepth / 2},
 	}
 }
 

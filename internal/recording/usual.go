@@ -32,8 +32,8 @@ func (r *Reader) readUsual(line string) bool {
 		return false
 	}
 	rest = rest[len(`,"payload":`):]
-	// Limits that are tighter than parseJSON's leave the last word to it.
-	r.payload.Reset(maxMembers / 2)
+	const values = 10_000 // a payload with more, or nested deeply, is left to parseJSON
+	r.payload.Reset(values)
 	n, err := r.payload.ParseJSON(rest)
 	if err != nil || rest[n:] != "}\n" && rest[n:] != "}\r\n" {
 		return false
