@@ -16,8 +16,8 @@ func (h *tally) Reading(*stream.Reading)            { h.readings++ }
 func (h *tally) Watermark(stream.Tags, stream.Time) { h.others++ }
 func (h *tally) Reject(string, []byte)              { h.others++ }
 func (h *tally) Count(ingest.Note)                  { h.others++ }
-func (*tally) Mark(uint64) uint64                   { return 0 }
-func (*tally) SetMark(uint64, uint64)               {}
+func (*tally) Fingerprint(uint64) uint64            { return 0 }
+func (*tally) SetFingerprint(uint64, uint64)        {}
 func (*tally) Recall(string) []byte                 { return nil }
 func (*tally) Remember(string, []byte)              {}
 

@@ -19,15 +19,15 @@ const arrival = 1773480415 * stream.Time(time.Second)
 
 // A transcript is a Host that writes down every call, a line each.
 type transcript struct {
-	lines  []string
-	parts  []string // of the rejects
-	marks  map[uint64]uint64
-	memory map[string][]byte
-	check  func(*stream.Reading)
+	lines        []string
+	parts        []string // of the rejects
+	fingerprints map[uint64]uint64
+	memory       map[string][]byte
+	check        func(*stream.Reading)
 }
 
 func newTranscript() *transcript {
-	return &transcript{marks: map[uint64]uint64{}, memory: map[string][]byte{}}
+	return &transcript{fingerprints: map[uint64]uint64{}, memory: map[string][]byte{}}
 }
 
 func spellTime(t stream.Time) string { return strings.TrimPrefix(t.String(), "2026-03-14T") }
@@ -59,8 +59,8 @@ func (h *transcript) Reject(reason string, part []byte) {
 }
 
 func (h *transcript) Count(n ingest.Note)               { h.lines = append(h.lines, n.String()) }
-func (h *transcript) Mark(key uint64) uint64            { return h.marks[key] }
-func (h *transcript) SetMark(key, value uint64)         { h.marks[key] = value }
+func (h *transcript) Fingerprint(key uint64) uint64     { return h.fingerprints[key] }
+func (h *transcript) SetFingerprint(key, value uint64)  { h.fingerprints[key] = value }
 func (h *transcript) Recall(key string) []byte          { return h.memory[key] }
 func (h *transcript) Remember(key string, value []byte) { h.memory[key] = bytes.Clone(value) }
 

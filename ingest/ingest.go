@@ -40,9 +40,9 @@ type Host interface {
 	// Reject refuses a line or element of the payload, or all of it.
 	Reject(reason string, part []byte)
 	Count(Note)
-	// Mark returns what SetMark last set for key, or 0. Keys and values are hashes that never change between runs.
-	Mark(key uint64) uint64
-	SetMark(key, value uint64)
+	// Fingerprint returns what SetFingerprint last set for key, or 0. Keys and values are hashes that never change between runs.
+	Fingerprint(key uint64) uint64
+	SetFingerprint(key, value uint64)
 	// Recall returns what Remember last kept for key, or nil. Both may be slow.
 	Recall(key string) []byte
 	Remember(key string, value []byte)
@@ -78,7 +78,7 @@ type Input struct {
 	rules    rules
 	retained retainedPolicy
 	dedupe   bool
-	seed     uint64 // keeps this input's marks apart from others'
+	seed     uint64 // keeps this input's fingerprints apart from others'
 
 	scratch *decoder
 }

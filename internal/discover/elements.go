@@ -126,5 +126,5 @@ func (t *trial) Remember(key string, value []byte) {
 func (t *trial) Recall(key string) []byte         { return t.memory[key] }
 func (*trial) Watermark(stream.Tags, stream.Time) {}
 func (*trial) Count(ingest.Note)                  {}
-func (*trial) Mark(uint64) uint64                 { return 0 }
-func (*trial) SetMark(uint64, uint64)             {}
+func (*trial) Fingerprint(uint64) uint64          { return 0 }
+func (*trial) SetFingerprint(uint64, uint64)      {}

@@ -6,19 +6,19 @@ type births struct {
 	generation, bytes uint64
 }
 
-func memoryPrefix(generation uint64) []byte {
-	return appendOrdered([]byte{keyMemory}, int64(generation))
+func birthPrefix(generation uint64) []byte {
+	return appendOrdered([]byte{keyBirths}, int64(generation))
 }
 
-func (in *input) memoryKey(generation uint64, key string) []byte {
-	return appendName(appendOrdered(memoryPrefix(generation), int64(in.salt)), key)
+func (in *input) birthKey(generation uint64, key string) []byte {
+	return appendName(appendOrdered(birthPrefix(generation), int64(in.salt)), key)
 }
 
 func (in *input) Recall(key string) []byte {
 	e := in.engine
-	value, err := e.state.Get(in.memoryKey(e.births.generation, key))
+	value, err := e.state.Get(in.birthKey(e.births.generation, key))
 	if e.check(err) && value == nil && e.births.generation > 0 {
-		if value, err = e.state.Get(in.memoryKey(e.births.generation-1, key)); e.check(err) && len(value) > 0 {
+		if value, err = e.state.Get(in.birthKey(e.births.generation-1, key)); e.check(err) && len(value) > 0 {
 			in.Remember(key, value)
 		}
 	}
@@ -26,17 +26,17 @@ func (in *input) Recall(key string) []byte {
 }
 
 func (in *input) Remember(key string, value []byte) {
-	e, m := in.engine, &in.engine.births
-	if m.bytes > uint64(e.options.History/8) {
-		if m.generation > 0 {
-			e.check(e.state.Drop(memoryPrefix(m.generation - 1)))
+	e, b := in.engine, &in.engine.births
+	if b.bytes > uint64(e.options.History/8) {
+		if b.generation > 0 {
+			e.check(e.state.Drop(birthPrefix(b.generation - 1)))
 		}
-		m.generation, m.bytes = m.generation+1, 0
+		b.generation, b.bytes = b.generation+1, 0
 	}
-	if m.generation > 0 {
-		e.check(e.state.Delete(in.memoryKey(m.generation-1, key)))
+	if b.generation > 0 {
+		e.check(e.state.Delete(in.birthKey(b.generation-1, key)))
 	}
-	stored := in.memoryKey(m.generation, key)
+	stored := in.birthKey(b.generation, key)
 	e.check(e.state.Put(stored, value))
-	m.bytes += uint64(len(stored) + len(value))
+	b.bytes += uint64(len(stored) + len(value))
 }

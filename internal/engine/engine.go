@@ -77,11 +77,11 @@ type Engine struct {
 	retired map[string]fresh
 	nextID  uint32
 
-	cache   cache
-	shelves shelves
-	marks   marks
-	births  births
-	watch   watch
+	cache        cache
+	shelves      shelves
+	fingerprints fingerprints
+	births       births
+	watch        watch
 
 	messages, unmatched, damaged uint64
 	unmatchedTopics              []TopicCount

@@ -53,9 +53,9 @@ func (in *input) Reject(reason string, part []byte) {
 
 func (in *input) Count(note ingest.Note) { in.account.Notes[note]++ }
 
-func (in *input) Mark(key uint64) uint64 { return in.engine.mark(key ^ in.salt) }
+func (in *input) Fingerprint(key uint64) uint64 { return in.engine.fingerprint(key ^ in.salt) }
 
-func (in *input) SetMark(key, value uint64) { in.engine.setMark(key^in.salt, value) }
+func (in *input) SetFingerprint(key, value uint64) { in.engine.setFingerprint(key^in.salt, value) }
 
 // hashText is FNV-1a with its bits well mixed. It is part of the store's format.
 func hashText[T ~string](text T) uint64 {

@@ -64,7 +64,7 @@ type part struct {
 func (e *Engine) parts() []part {
 	return []part{
 		{[]byte{keyEngine, 'c'}, e.saveCore, e.loadCore},
-		{[]byte{keyEngine, 'm'}, e.marks.save, e.marks.load},
+		{[]byte{keyEngine, 'm'}, e.fingerprints.save, e.fingerprints.load},
 		{[]byte{keyEngine, 'w'}, e.saveWatched, e.loadWatched},
 	}
 }

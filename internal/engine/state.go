@@ -22,11 +22,11 @@ type State interface {
 
 // The first byte of each kind of key.
 const (
-	keyEngine   = 'E' // counters, clocks and the like
-	keySnapshot = 'C' // page: the series that were in the cache
-	keyMarks    = 'M' // generation, hash: what inputs remember cheaply
-	keyMemory   = 'I' // generation, input, key: what inputs remember at length
-	keyPipeline = 'P' // pipeline's id, and then one of the following
+	keyEngine       = 'E' // counters, clocks and the like
+	keySnapshot     = 'C' // page: the series that were in the cache
+	keyFingerprints = 'M' // generation, hash: what inputs remember cheaply
+	keyBirths       = 'I' // generation, input, key: what inputs remember at length
+	keyPipeline     = 'P' // pipeline's id, and then one of the following
 
 	keySeries  = 's' // tags: a series that is paged out
 	keyTimer   = 't' // due, tags: its timer

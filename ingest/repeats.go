@@ -8,7 +8,8 @@ import (
 	"edged/stream"
 )
 
-// Marks are stored, so nothing that is hashed here may change between versions.
+// An input knows a repeat by its fingerprint, a hash that the host keeps.
+// Fingerprints are stored, so nothing that is hashed here may change between versions.
 
 type retainedPolicy uint8
 
@@ -22,13 +23,13 @@ func readRetained(s stream.Setting) retainedPolicy {
 	return retainedPolicy(choose(s, "once", "skip", "keep"))
 }
 
-// What a mark is about.
+// What a fingerprint is of. The last is the time itself.
 const (
-	markLastPayload uint64 = iota + 1
-	markLastRetained
-	markLastReading
-	markNewestReading
-	markNewestTime
+	ofLastPayload uint64 = iota + 1
+	ofLastRetained
+	ofLastReading
+	ofNewestReading
+	ofNewestTime
 )
 
 // mix folds n into a hash, by the finalizer of SplitMix64.
@@ -46,16 +47,16 @@ func (d *decoder) stale(m *stream.Message) bool {
 	}
 	// A broker sets the flag only on the copy that it replays, so every message may be the one that comes again.
 	topic, payload := d.seed^xxhash.Sum64String(m.Topic), xxhash.Sum64(m.Payload)|1
-	last := mix(topic, markLastPayload)
+	last := mix(topic, ofLastPayload)
 	if m.Retained {
 		// It stays the broker's copy while messages that are not retained pass on its topic.
-		retained := mix(topic, markLastRetained)
-		counted := d.host.Mark(last) == payload || d.host.Mark(retained) == payload
-		if d.host.SetMark(retained, payload); counted {
+		retained := mix(topic, ofLastRetained)
+		counted := d.host.Fingerprint(last) == payload || d.host.Fingerprint(retained) == payload
+		if d.host.SetFingerprint(retained, payload); counted {
 			return true
 		}
 	}
-	d.host.SetMark(last, payload)
+	d.host.SetFingerprint(last, payload)
 	return false
 }
 
@@ -67,13 +68,13 @@ func (d *decoder) repeats(r *stream.Reading) bool {
 		fields += mix(hash, xxhash.Sum64String(f.Value.Text)+uint64(f.Value.Kind))
 	}
 	source, reading := d.seed^xxhash.Sum64String(string(r.Tags)), mix(fields, uint64(r.Time))|1
-	last, newest, newestTime := mix(source, markLastReading), mix(source, markNewestReading), mix(source, markNewestTime)
-	if d.host.Mark(last) == reading || d.host.Mark(newest) == reading {
+	last, newest, newestTime := mix(source, ofLastReading), mix(source, ofNewestReading), mix(source, ofNewestTime)
+	if d.host.Fingerprint(last) == reading || d.host.Fingerprint(newest) == reading {
 		return true
 	}
-	if d.host.SetMark(last, reading); r.Time >= stream.Time(d.host.Mark(newestTime)) {
-		d.host.SetMark(newest, reading)
-		d.host.SetMark(newestTime, uint64(r.Time))
+	if d.host.SetFingerprint(last, reading); r.Time >= stream.Time(d.host.Fingerprint(newestTime)) {
+		d.host.SetFingerprint(newest, reading)
+		d.host.SetFingerprint(newestTime, uint64(r.Time))
 	}
 	return false
 }
