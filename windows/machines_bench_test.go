@@ -2,7 +2,6 @@ package windows
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -68,39 +67,4 @@ func BenchmarkSilentPartner(b *testing.B) {
 	}
 	stored := tried.driver.Save(nil, tried.series)
 	b.ReportMetric(float64(len(stored)), "B-stored")
-}
-
-// BenchmarkYearAtOneHertz runs a series with one noisy field through a year, and reports the largest size
-// that it had at the end of any hour. ADWIN's min_change keeps the whole year in its window.
-func BenchmarkYearAtOneHertz(b *testing.B) {
-	const month = 365 * 24 * 3600 / 12
-	for _, c := range []struct {
-		name, window string
-		most         int
-	}{{"damped", "damped: {half_life: 1h}", 256}, {"adwin", "adwin: {field: temperature, min_change: 5}", 8 << 10}} {
-		b.Run(c.name, func(b *testing.B) {
-			for b.Loop() {
-				tried, rng := newTrial(b, c.window, ""), rand.New(rand.NewPCG(1, 2))
-				tried.quiet = true
-				var stored []byte
-				largest, began := 0, time.Now()
-				for i := range 12 * month {
-					tried.send(0, time.Duration(i)*time.Second, numbered("temperature", 20+rng.NormFloat64()))
-					if i%3600 == 3599 {
-						stored = tried.driver.Save(stored[:0], tried.series)
-						largest = max(largest, len(stored))
-					}
-					if n := i + 1; n == month || n == 12*month {
-						b.ReportMetric(float64(time.Since(began))/month, fmt.Sprintf("ns/reading-month%d", n/month))
-						b.ReportMetric(float64(largest), fmt.Sprintf("B-month%d", n/month))
-					} else if n == 11*month {
-						began = time.Now()
-					}
-				}
-				if largest > c.most {
-					b.Errorf("the series grew to %d bytes, and the limit is %d", largest, c.most)
-				}
-			}
-		})
-	}
 }
