@@ -21,7 +21,7 @@ type Backlog struct {
 // Backlog is cheap.
 func (q *Queue) Backlog() Backlog { return q.store.backlog(q.store.current().view(q.sink)) }
 
-func (s *Store) backlog(q queueMark) Backlog {
+func (s *Store) backlog(q account) Backlog {
 	b := Backlog{
 		Sink: q.sink, Orphan: !s.configured(q.sink), Results: q.results, Bytes: q.bytes,
 		Sent: q.sent, Refused: q.refused, Coarsened: q.coarsened, Dropped: q.dropped, Lost: q.lost, Expired: q.expired,
@@ -34,12 +34,12 @@ func (s *Store) backlog(q queueMark) Backlog {
 
 // Backlogs lists, by name, every configured sink, and every orphan that holds results or has had some dropped.
 func (s *Store) Backlogs() []Backlog {
-	m := s.current().clone()
+	book := s.current().clone()
 	for _, sink := range *s.sinks.Load() {
-		m.queue(sink)
+		book.queue(sink)
 	}
 	var list []Backlog
-	for _, q := range m.queues {
+	for _, q := range book.queues {
 		if b := s.backlog(q); !b.Orphan || b.Results > 0 || b.Dropped > 0 {
 			list = append(list, b)
 		}

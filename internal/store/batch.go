@@ -68,7 +68,7 @@ func parseBatch(key []byte) (b batch, ok bool) {
 }
 
 // eachBatch visits a queue's published batches from an id on. With values false, the op holds only the key.
-func (s *Store) eachBatch(q queueMark, from uint64, values bool, visit func(batch, op) bool) error {
+func (s *Store) eachBatch(q account, from uint64, values bool, visit func(batch, op) bool) error {
 	if from >= q.tail {
 		return s.err()
 	}
@@ -78,103 +78,6 @@ func (s *Store) eachBatch(q queueMark, from uint64, values bool, visit func(batc
 		b, ok := parseBatch(o.key)
 		return !ok || b.last < q.tail && visit(b, o)
 	})
-}
-
-// An item is a result as the outbox holds it.
-type item struct {
-	stream.Result
-	unseen  bool  // no earlier revision of its window precedes it in the queue, or has left it
-	level   int   // if it is a merger of others: the level, from 1, that its tag is to name
-	windows int64 // how many it merges
-}
-
-// appendItem writes the length first and then the series, so that a reader can skip by series.
-func appendItem(dst []byte, it *item) []byte {
-	start := len(dst)
-	w := wire.Writer{B: append(dst, 0, 0, 0, 0)}
-	w.String(it.Pipeline)
-	w.String(string(it.Tags))
-	w.Time(it.Time)
-	w.Int(int64(it.Start - it.Time))
-	w.Int(int64(it.End - it.Start))
-	w.Uint(uint64(it.Status))
-	w.Uint(uint64(it.Revision))
-	w.Bool(it.unseen)
-	if w.Int(int64(it.level)); it.level > 0 {
-		w.Int(it.windows)
-	}
-	w.Fields(it.Fields)
-	binary.LittleEndian.PutUint32(w.B[start:], uint32(len(w.B)-start))
-	return w.B
-}
-
-// readHead reads all of an item but its fields, which come next.
-func readHead(encoded []byte) (it item, rest wire.Reader) {
-	r := wire.Reader{B: encoded[4:]}
-	it.Pipeline, it.Tags, it.Time = r.Name(), stream.Tags(r.Name()), r.Time()
-	it.Start = it.Time + stream.Time(r.Int())
-	it.End = it.Start + stream.Time(r.Int())
-	it.Status, it.Revision, it.unseen = stream.Status(r.Uint()), uint32(r.Uint()), r.Bool()
-	if it.level, it.windows = int(r.Int()), 1; it.level > 0 {
-		it.windows = r.Int()
-	}
-	return it, r
-}
-
-func readItem(encoded []byte) item {
-	it, r := readHead(encoded)
-	it.Fields = r.Fields(nil)
-	return it
-}
-
-// seriesOf returns the bytes that name an item's pipeline and tags.
-func seriesOf(encoded []byte) []byte {
-	r := wire.Reader{B: encoded[4:]}
-	r.Bytes()
-	r.Bytes()
-	return encoded[4 : len(encoded)-len(r.B)]
-}
-
-// result is what a sink gets.
-func (it *item) result() stream.Result {
-	r := it.Result
-	if it.level > 0 && it.level <= len(levels) {
-		name := "level"
-		for r.Tags.Get(name) != "" { // the series' own tag must go on telling it from others
-			name = "coarse_" + name
-		}
-		r.Tags = r.Tags.Merge(stream.NewTags(stream.Tag{Name: name, Value: levels[it.level-1].String()}))
-	}
-	return r
-}
-
-// itemsOf splits a stored batch into its encoded items.
-func itemsOf(b batch, o op) ([][]byte, error) { return itemsIn(new([]byte), b, o) }
-
-// itemsIn is itemsOf with a buffer to unpack into.
-func itemsIn(space *[]byte, b batch, o op) ([][]byte, error) {
-	if !intact(o.key, o.record) {
-		return nil, stream.ErrDamaged
-	}
-	raw, err := expand(*space, o.record[4:])
-	if err != nil {
-		return nil, err
-	}
-	if codec(o.record[4]) != plain {
-		*space = raw
-	}
-	items := make([][]byte, 0, b.results)
-	for len(raw) >= 4 {
-		size := int64(binary.LittleEndian.Uint32(raw))
-		if size < 4 || size > int64(len(raw)) {
-			break
-		}
-		items, raw = append(items, raw[:size]), raw[size:]
-	}
-	if len(raw) > 0 || int64(len(items)) != b.results {
-		return nil, stream.ErrDamaged
-	}
-	return items, nil
 }
 
 // A draft is a batch being filled.

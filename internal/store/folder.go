@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -14,13 +13,10 @@ import (
 	"edged/internal/durable"
 )
 
-// format is the version of everything in the folder.
-const format = 1
-
 // The store's own entries in its folder. It leaves any others alone.
 const (
 	formatFile  = "FORMAT"
-	marksFile   = "marks"   // a spare copy, in case the tree loses its own
+	ledgerFile  = "ledger"  // a spare copy, in case the tree loses its own
 	ballastFile = "ballast" // space to give back when the disk is full
 	repairFile  = "REPAIR"  // present while a repair of the tree is unfinished
 	forgetFile  = "FORGET"  // present while the state is being emptied
@@ -29,7 +25,7 @@ const (
 	asideDir    = "damaged"
 )
 
-var ownEntries = [...]string{formatFile, marksFile, ballastFile, repairFile, forgetFile, journalDir, treeDir, asideDir}
+var ownEntries = [...]string{formatFile, ledgerFile, ballastFile, repairFile, forgetFile, journalDir, treeDir, asideDir}
 
 // A folder is a data directory, with what all parts of the store share.
 type folder struct {
@@ -77,31 +73,6 @@ func (f *folder) before(call string) error {
 		return err
 	}
 	return f.fail(f.fault(call))
-}
-
-func formatLine(version int) string {
-	text := fmt.Sprintf("edged store format %d", version)
-	return fmt.Sprintf("%s (%08x)\n", text, crc32.Checksum([]byte(text), castagnoli))
-}
-
-// checkFormat refuses a newer store. The checksum tells a newer number from a damaged one.
-func (f *folder) checkFormat() (current bool, err error) {
-	text, err := readFile(f.path(formatFile))
-	if err != nil {
-		return false, err
-	}
-	var version int
-	if _, err := fmt.Sscanf(string(text), "edged store format %d", &version); err == nil && string(text) == formatLine(version) {
-		return version == format, f.refuseNewer(uint64(version))
-	}
-	return false, nil
-}
-
-func (f *folder) refuseNewer(version uint64) error {
-	if version <= format {
-		return nil
-	}
-	return fmt.Errorf("%w: %s has format %d and this version reads %d; install the newer edged, or move data_dir", ErrNewer, f.dir, version, format)
 }
 
 // readFile returns what can be read: nothing of a missing file, and the start of one with a bad sector.

@@ -19,21 +19,21 @@ func (q *Queue) Fresh(limit int) ([]stream.Result, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := s.current().clone()
-	mark := m.queue(q.sink)
-	results, from, err := s.newest(*mark, limit)
+	book := s.current().clone()
+	a := book.queue(q.sink)
+	results, from, err := s.newest(*a, limit)
 	if err != nil || len(results) == 0 {
 		return nil, err
 	}
-	mark.noteCopied(idRange{from, mark.tail})
-	if err := s.commit(m, nil); err != nil {
+	a.noteCopied(idRange{from, a.tail})
+	if err := s.commit(book, nil); err != nil {
 		return nil, err
 	}
 	return results, s.tree.tidy()
 }
 
 // newest returns first results that have not been copied, oldest first, and the id from which they come.
-func (s *Store) newest(q queueMark, limit int) (results []stream.Result, from uint64, err error) {
+func (s *Store) newest(q account, limit int) (results []stream.Result, from uint64, err error) {
 	floor := q.head.id + 1
 	if len(q.copied) > 0 {
 		floor = max(floor, q.copied[len(q.copied)-1].to)
@@ -62,7 +62,7 @@ func (s *Store) newest(q queueMark, limit int) (results []stream.Result, from ui
 }
 
 // noteCopied may join runs, which only makes coarsening more careful.
-func (q *queueMark) noteCopied(ids idRange) {
+func (q *account) noteCopied(ids idRange) {
 	q.copied = append(slices.Clone(q.copied), ids)
 	gap := func(i int) uint64 { return q.copied[i].from - q.copied[i-1].to }
 	nearest := len(q.copied) - 1
@@ -77,6 +77,6 @@ func (q *queueMark) noteCopied(ids idRange) {
 	}
 }
 
-func (q *queueMark) wasCopied(ids idRange) bool {
+func (q *account) wasCopied(ids idRange) bool {
 	return slices.ContainsFunc(q.copied, func(c idRange) bool { return c.from < ids.to && ids.from < c.to })
 }

@@ -65,7 +65,7 @@ func (s *Store) openHealed() error {
 	}
 	// Tables of unknown level are all in level zero. Merged a few at a time, they would bring deleted keys
 	// back; only DropPrefix merges them all at once.
-	bait := []byte{marksSpace, 0}
+	bait := []byte{ledgerSpace, 0}
 	var size int64
 	for _, table := range t.db.Tables() {
 		if table.Level == 0 {

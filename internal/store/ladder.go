@@ -5,8 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"edged/stream"
@@ -18,79 +16,6 @@ func highWater(limit int64) int64 { return limit - max(limit/5, 2560<<10) }
 
 // stride is what one climb frees. It is small, because the engine waits meanwhile.
 func stride(limit int64) int64 { return min(limit/10, 8<<20) }
-
-// space is the latest measurement of the folder.
-type space struct {
-	mu            sync.Mutex
-	taken         time.Time
-	journal, free int64
-	used, limit   atomic.Int64
-	stuck         atomic.Int64 // what the last climb left, if it could not free enough
-	over          atomic.Bool  // and that was about the whole limit
-	drained       atomic.Bool  // a queue has emptied since that climb
-	climbed       time.Time    // belongs to the engine's goroutine
-}
-
-// measure returns the bytes in use, and settles the limit.
-func (s *Store) measure() int64 {
-	p := &s.space
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s.written.Store(0)
-	p.taken, p.journal = time.Now(), s.bytesIn(journalDir)
-	used, limit := s.bytesIn(ownEntries[:]...), s.size.disk
-	if d, err := probeDisk(s.dir); err == nil && d.capacity > 0 {
-		p.free = d.free
-		available := used + d.free - s.tree.floor() - 2*s.size.reserve()
-		// Another program that fills the disk stops intake. It does not make the store give up what it holds.
-		held := min(cmp.Or(p.limit.Load(), s.current().limit), max(used/2*3, used+3<<20))
-		limit = min(limit, max(available, held, MinDisk))
-	}
-	p.used.Store(used)
-	p.limit.Store(limit)
-	return used
-}
-
-// Usage is the store against its limits.
-type Usage struct {
-	Bytes, Limit             int64 // Limit is limits.disk, or less if the file system has less to give
-	Free                     int64 // on the file system
-	Room                     int64 // bytes left before the ladder starts
-	Journal, Outbox, Rejects int64 // parts of Bytes
-	RejectsKept              int64
-	Steps                    Steps
-}
-
-// Steps are durable totals of what the disk limit has cost.
-type Steps struct {
-	History            int64 // times that ShedHistory freed something
-	Series             int64 // given up by ShedSeries and ShedOpen
-	Rejects            int64 // old rejects given up, also at their own bound
-	Coarsened, Dropped int64 // results, over all sinks
-}
-
-// Usage is cheap, and at most a second old.
-func (s *Store) Usage() Usage {
-	p := &s.space
-	p.mu.Lock()
-	stale := time.Since(p.taken) > time.Second
-	p.mu.Unlock()
-	if stale || s.written.Load() > 64<<10 {
-		s.measure()
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	m := s.current()
-	u := Usage{
-		Bytes: p.used.Load(), Limit: p.limit.Load(), Free: p.free, Journal: p.journal,
-		Rejects: s.rejects.bytes.Load(), RejectsKept: s.rejects.count.Load(), Steps: m.steps,
-	}
-	u.Room = max(0, highWater(u.Limit)-u.Bytes)
-	for _, q := range m.queues {
-		u.Outbox += q.bytes
-	}
-	return u
-}
 
 // A Ladder is what the store needs of the engine to make room. Any of it may be nil.
 type Ladder struct {
@@ -223,9 +148,9 @@ func (s *Store) shedding(shed func() bool, tally func() int64, checkpoint func()
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		m := s.current().clone()
-		*counter(&m.steps) += steps
-		return true, s.commit(m, nil)
+		book := s.current().clone()
+		*counter(&book.steps) += steps
+		return true, s.commit(book, nil)
 	}
 }
 
@@ -239,9 +164,9 @@ func (s *Store) trimRejects(need int64) (bool, error) {
 }
 
 // backedUp lists the queues that are not flowing, longest first.
-func (s *Store) backedUp() []queueMark {
+func (s *Store) backedUp() []account {
 	queues := slices.DeleteFunc(slices.Clone(s.current().queues), s.flowing)
-	slices.SortStableFunc(queues, func(a, b queueMark) int { return cmp.Compare(b.bytes, a.bytes) })
+	slices.SortStableFunc(queues, func(a, b account) int { return cmp.Compare(b.bytes, a.bytes) })
 	return queues
 }
 
@@ -256,8 +181,8 @@ func (s *Store) dropOldest(need int64) (freed bool, err error) {
 		if len(queues) == 0 || queues[0].bytes <= s.space.limit.Load()/32 {
 			break
 		}
-		m := s.current().clone()
-		q := m.queue(queues[0].sink)
+		book := s.current().clone()
+		q := book.queue(queues[0].sink)
 		to, bytes := q.head, int64(0)
 		err = s.eachBatch(*q, q.head.id, false, func(b batch, _ op) bool {
 			to, bytes = position{id: b.last + 1}, bytes+b.bytes
@@ -267,8 +192,8 @@ func (s *Store) dropOldest(need int64) (freed bool, err error) {
 			break
 		}
 		passed, spent, failure := s.advance(q, to)
-		q.dropped, m.steps.Dropped = q.dropped+passed, m.steps.Dropped+passed
-		if err = errors.Join(failure, s.commitAndErase(m, nil, spent)); err != nil {
+		q.dropped, book.steps.Dropped = q.dropped+passed, book.steps.Dropped+passed
+		if err = errors.Join(failure, s.commitAndErase(book, nil, spent)); err != nil {
 			break
 		}
 		need, dropped[q.sink] = need-bytes, dropped[q.sink]+passed

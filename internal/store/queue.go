@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,9 +32,9 @@ type Queue struct {
 const flowingAge = time.Minute
 
 // flowing reports a queue whose sink is about to take all of it. The ladder leaves such a queue alone, and counts on its space.
-func (s *Store) flowing(mark queueMark) bool {
-	q := s.Queue(mark.sink)
-	return s.configured(q.sink) && q.attended.Load() && q.tries.Load() <= 1 && time.Since(time.Unix(mark.oldest, 0)).Abs() < flowingAge
+func (s *Store) flowing(a account) bool {
+	q := s.Queue(a.sink)
+	return s.configured(q.sink) && q.attended.Load() && q.tries.Load() <= 1 && time.Since(time.Unix(a.oldest, 0)).Abs() < flowingAge
 }
 
 // Queue returns the named sink's queue, the same each time.
@@ -48,51 +47,6 @@ func (s *Store) Queue(sink string) *Queue {
 	return q
 }
 
-// A Batch is results in the order in which they were published. The caller owns them.
-type Batch struct {
-	Results []stream.Result
-
-	slab    *slab
-	end     position
-	count   int64
-	dropped int64 // by the queue, when this was read
-}
-
-// A slab is the memory of a Batch.
-type slab struct {
-	results []stream.Result
-	fields  stream.Fields
-}
-
-const slabFields = 32 << 10 // the most that are allocated on a guess
-
-var slabs = sync.Pool{New: func() any { return new(slab) }}
-
-// add decodes a result. A full array of fields stays with the results that use it.
-func (m *slab) add(encoded []byte) {
-	it, r := readHead(encoded)
-	peek := r
-	if n := peek.Len(); cap(m.fields)-len(m.fields) < n {
-		// Enough for the results still to come, if they are like this one.
-		m.fields = make(stream.Fields, 0, max(n, min(n*(cap(m.results)-len(m.results)), slabFields)))
-	}
-	start := len(m.fields)
-	if m.fields = r.Fields(m.fields); len(m.fields) > start {
-		it.Fields = slices.Clip(m.fields[start:])
-	}
-	m.results = append(m.results, it.result())
-}
-
-// Release, which is optional, lets a later Read reuse the memory of the results.
-func (b *Batch) Release() {
-	if m := b.slab; m != nil {
-		clear(m.results)
-		clear(m.fields)
-		m.results, m.fields, b.Results, b.slab = m.results[:0], m.fields[:0], nil, nil
-		slabs.Put(m)
-	}
-}
-
 // Wake receives after results have been published. Read until the queue is empty, then wait here.
 func (q *Queue) Wake() <-chan struct{} { return q.wake }
 
@@ -100,22 +54,22 @@ func (q *Queue) Wake() <-chan struct{} { return q.wake }
 func (q *Queue) Read(limit int) (Batch, error) {
 	s := q.store
 	q.attended.Store(true)
-	if mark := s.current().view(q.sink); mark.head.id >= mark.tail {
+	if a := s.current().view(q.sink); a.head.id >= a.tail {
 		return Batch{}, s.err()
 	}
 	q.tries.Add(1)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
-		mark := s.current().view(q.sink)
-		b, err := s.read(mark, int(clamp(int64(limit), 1, MaxRead)))
-		if err != nil || len(b.Results) > 0 || mark.head.id >= mark.tail {
+		a := s.current().view(q.sink)
+		b, err := s.read(a, int(clamp(int64(limit), 1, MaxRead)))
+		if err != nil || len(b.Results) > 0 || a.head.id >= a.tail {
 			return b, err
 		}
-		if b.end == mark.head {
-			err = s.skipDamage(mark)
+		if b.end == a.head {
+			err = s.skipDamage(a)
 		} else {
-			err = s.skipEmpty(mark.sink, b.end)
+			err = s.skipEmpty(a.sink, b.end)
 		}
 		if err != nil {
 			return Batch{}, err
@@ -124,12 +78,12 @@ func (q *Queue) Read(limit int) (Batch, error) {
 }
 
 // read stops before a batch that is missing or damaged.
-func (s *Store) read(q queueMark, limit int) (Batch, error) {
-	m, _ := slabs.Get().(*slab)
-	if n := int(clamp(q.results, 0, int64(limit))); cap(m.results) < n {
-		m.results = make([]stream.Result, 0, n)
+func (s *Store) read(q account, limit int) (Batch, error) {
+	memory, _ := slabs.Get().(*slab)
+	if n := int(clamp(q.results, 0, int64(limit))); cap(memory.results) < n {
+		memory.results = make([]stream.Result, 0, n)
 	}
-	out := Batch{end: q.head, dropped: q.dropped, slab: m}
+	out := Batch{end: q.head, dropped: q.dropped, slab: memory}
 	var raw, stored int64
 	space := borrow()
 	defer giveBack(space)
@@ -139,22 +93,22 @@ func (s *Store) read(q queueMark, limit int) (Batch, error) {
 			return false
 		}
 		for _, encoded := range items[out.end.skip:] {
-			if len(m.results) == limit || raw >= readBytes {
+			if len(memory.results) == limit || raw >= readBytes {
 				return false
 			}
-			m.add(encoded)
+			memory.add(encoded)
 			raw += int64(len(encoded))
 			out.end.skip++
 		}
 		out.end, stored = position{id: b.last + 1}, stored+b.bytes
-		return len(m.results) < limit && stored < readStored
+		return len(memory.results) < limit && stored < readStored
 	})
-	out.Results, out.count = m.results, int64(len(m.results))
+	out.Results, out.count = memory.results, int64(len(memory.results))
 	return out, err
 }
 
 // offered returns the first id that no Read can have reached. Before it, the sink may have received anything.
-func (s *Store) offered(q queueMark) (uint64, error) {
+func (s *Store) offered(q account) (uint64, error) {
 	id, results, stored := q.tail, -q.head.skip, int64(0)
 	err := s.eachBatch(q, q.head.id, false, func(b batch, _ op) bool {
 		if results, stored = results+b.results, stored+b.bytes; results < MaxRead && stored < readStored {
@@ -167,9 +121,9 @@ func (s *Store) offered(q queueMark) (uint64, error) {
 }
 
 // skipDamage moves the cursor past the batch that is damaged, or those that are missing, and counts their results.
-func (s *Store) skipDamage(was queueMark) error {
-	m := s.current().clone()
-	q := m.queue(was.sink)
+func (s *Store) skipDamage(was account) error {
+	book := s.current().clone()
+	q := book.queue(was.sink)
 	to, missing := position{id: q.tail}, true
 	err := s.eachBatch(was, was.head.id, false, func(b batch, _ op) bool {
 		if to.id, missing = b.first, b.first > was.head.id; !missing {
@@ -191,21 +145,21 @@ func (s *Store) skipDamage(was queueMark) error {
 		q.lost += lost
 		s.reportLost(lost, q)
 	}
-	return s.commitAndErase(m, nil, spent)
+	return s.commitAndErase(book, nil, spent)
 }
 
 // skipEmpty moves the cursor past batches that coarsening has emptied.
 func (s *Store) skipEmpty(sink string, to position) error {
-	m := s.current().clone()
-	_, spent, err := s.advance(m.queue(sink), to)
+	book := s.current().clone()
+	_, spent, err := s.advance(book.queue(sink), to)
 	if err != nil {
 		return err
 	}
-	return s.commitAndErase(m, nil, spent)
+	return s.commitAndErase(book, nil, spent)
 }
 
 // recount takes a queue's backlog from its keys.
-func (s *Store) recount(q *queueMark) error {
+func (s *Store) recount(q *account) error {
 	q.results, q.bytes = 0, 0
 	return s.eachBatch(*q, q.head.id, false, func(b batch, _ op) bool {
 		if q.bytes == 0 {
@@ -220,7 +174,7 @@ func (s *Store) recount(q *queueMark) error {
 }
 
 // advance moves a cursor forward. It returns how many results it passed, and the deletions of the batches behind it.
-func (s *Store) advance(q *queueMark, to position) (passed int64, spent []op, err error) {
+func (s *Store) advance(q *account, to position) (passed int64, spent []op, err error) {
 	if to.compare(q.head) <= 0 {
 		return 0, nil, nil
 	}
@@ -242,9 +196,9 @@ func (s *Store) advance(q *queueMark, to position) (passed int64, spent []op, er
 }
 
 // commitAndErase commits ops with as many deletions as fit. The rest follow, or are swept at the next Open.
-func (s *Store) commitAndErase(m *marks, ops, spent []op) error {
-	n := s.tree.fitting(spent, append(slices.Clone(ops), m.op())...)
-	if err := s.commit(m, append(ops, spent[:n]...)); err != nil {
+func (s *Store) commitAndErase(book *ledger, ops, spent []op) error {
+	n := s.tree.fitting(spent, append(slices.Clone(ops), book.op())...)
+	if err := s.commit(book, append(ops, spent[:n]...)); err != nil {
 		return err
 	}
 	return s.tree.write(spent[n:])
@@ -266,28 +220,28 @@ func (q *Queue) Done(b Batch, refused []stream.Reject) error {
 		}
 		ops = nil
 	}
-	m := s.current().clone()
-	mark := m.queue(q.sink)
-	q.peak = max(q.peak, mark.bytes)
-	passed, spent, err := s.advance(mark, b.end)
+	book := s.current().clone()
+	a := book.queue(q.sink)
+	q.peak = max(q.peak, a.bytes)
+	passed, spent, err := s.advance(a, b.end)
 	if err != nil {
 		return err
 	}
 	// The ladder may have dropped these while they were on their way.
-	saved := min(b.count-passed, mark.dropped-b.dropped)
-	mark.dropped, m.steps.Dropped = mark.dropped-saved, m.steps.Dropped-saved
-	mark.sent += passed + saved - int64(len(refused))
-	mark.refused += int64(len(refused))
-	if err := s.commitAndErase(m, ops, spent); err != nil {
+	saved := min(b.count-passed, a.dropped-b.dropped)
+	a.dropped, book.steps.Dropped = a.dropped-saved, book.steps.Dropped-saved
+	a.sent += passed + saved - int64(len(refused))
+	a.refused += int64(len(refused))
+	if err := s.commitAndErase(book, ops, spent); err != nil {
 		return err
 	}
-	if q.tries.Store(0); mark.results == 0 {
+	if q.tries.Store(0); a.results == 0 {
 		s.space.drained.Store(true)
 	}
 	if err := s.boundRejects(s.size.rejects); err != nil {
 		return err
 	}
-	if q.peak >= s.size.valueLog/2 && mark.bytes < s.size.valueLog/16 {
+	if q.peak >= s.size.valueLog/2 && a.bytes < s.size.valueLog/16 {
 		q.peak = 0
 		return s.tree.reclaim(0) // a backlog has drained: give back the last of its space now
 	}
@@ -301,16 +255,16 @@ func (q *Queue) Expire(before time.Time) (expired int64, err error) {
 	old := func(published int64) bool {
 		return published < before.Unix() && stream.TimeOf(time.Unix(published, 0)).Plausible()
 	}
-	if mark := s.current().view(q.sink); mark.results == 0 || !old(mark.oldest) {
+	if a := s.current().view(q.sink); a.results == 0 || !old(a.oldest) {
 		return 0, s.err()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for {
-		m := s.current().clone()
-		mark := m.queue(q.sink)
-		to, batches := mark.head, 0
-		err := s.eachBatch(*mark, mark.head.id, false, func(b batch, _ op) bool {
+		book := s.current().clone()
+		a := book.queue(q.sink)
+		to, batches := a.head, 0
+		err := s.eachBatch(*a, a.head.id, false, func(b batch, _ op) bool {
 			if !old(b.published) {
 				return false
 			}
@@ -320,9 +274,9 @@ func (q *Queue) Expire(before time.Time) (expired int64, err error) {
 		if err != nil || batches == 0 {
 			return expired, cmp.Or(err, s.tree.maintain())
 		}
-		passed, spent, err := s.advance(mark, to)
-		mark.expired += passed
-		if err = cmp.Or(err, s.commitAndErase(m, nil, spent)); err != nil {
+		passed, spent, err := s.advance(a, to)
+		a.expired += passed
+		if err = cmp.Or(err, s.commitAndErase(book, nil, spent)); err != nil {
 			return expired, err
 		}
 		expired += passed

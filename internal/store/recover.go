@@ -7,15 +7,15 @@ import (
 	"edged/internal/wire"
 )
 
-// mostQueues bounds the marks: beyond it, the empty queues of former sinks are forgotten.
+// mostQueues bounds the ledger: beyond it, the empty queues of former sinks are forgotten.
 const mostQueues = 64
 
-// recover brings the journal, the marks and the tree into agreement.
+// recover brings the journal, the ledger and the tree into agreement.
 func (s *Store) recover(old spare) error {
 	if err := s.losses.load(s.tree); err != nil {
 		return err
 	}
-	guessed, err := s.loadMarks(old)
+	guessed, err := s.loadLedger(old)
 	if err != nil {
 		return err
 	}
@@ -44,48 +44,48 @@ func (s *Store) recover(old spare) error {
 	return s.tree.tidy()
 }
 
-// loadMarks takes the tree's marks, or the spare if those are lost. It reports whether they may be out of date.
-func (s *Store) loadMarks(old spare) (guessed bool, err error) {
-	record, err := s.tree.get(marksKey)
+// loadLedger takes the tree's ledger, or the spare if that is lost. It reports whether it may be out of date.
+func (s *Store) loadLedger(old spare) (guessed bool, err error) {
+	record, err := s.tree.get(ledgerKey)
 	if err != nil {
 		return false, err
 	}
-	m := &marks{}
-	raw, damage := unseal(marksKey, record)
+	book := &ledger{}
+	raw, damage := unseal(ledgerKey, record)
 	if damage == nil {
-		m = readMarks(&wire.Reader{B: raw})
+		book = readLedger(&wire.Reader{B: raw})
 	}
-	s.marks.Store(m)
-	if m.serial >= old.marks.serial && (record == nil || damage == nil) {
+	s.ledger.Store(book)
+	if book.serial >= old.ledger.serial && (record == nil || damage == nil) {
 		return record == nil, nil
 	}
 	if err := s.flagRepair(true); err != nil {
 		return false, err
 	}
 	s.report("The store has lost its latest writes.")
-	m = old.marks
-	s.marks.Store(m)
+	book = old.ledger
+	s.ledger.Store(book)
 	return true, nil
 }
 
 // resumeJournal finds what the journal lacks, and a next number that no mark has ever covered.
 func (s *Store) resumeJournal(old spare) error {
-	m := s.current()
-	held, err := s.journal.survey(m.checkpoint)
+	book := s.current()
+	held, err := s.journal.survey(book.checkpoint)
 	if err != nil {
 		return err
 	}
-	next := max(held.last+1, m.published+1, m.checkpoint+1, old.next, s.journal.begun()+1)
+	next := max(held.last+1, book.published+1, book.checkpoint+1, old.next, s.journal.begun()+1)
 	s.journal.next.Store(next)
-	missing := next - 1 - m.checkpoint - held.after
+	missing := next - 1 - book.checkpoint - held.after
 	switch {
 	case missing > 0:
-		s.report(fmt.Sprintf("The journal lacks %d of its entries since number %d. Their messages are missing from the windows that were still open.", missing, m.checkpoint))
+		s.report(fmt.Sprintf("The journal lacks %d of its entries since number %d. Their messages are missing from the windows that were still open.", missing, book.checkpoint))
 	case held.torn:
 		s.report(fmt.Sprintf("The journal is torn after entry %d. If the power failed as it was written, the rest "+
 			"had not been acknowledged, and a broker sends it again; otherwise those messages are lost.", held.last))
 	}
-	if held.published <= m.published || s.has(forgetFile) {
+	if held.published <= book.published || s.has(forgetFile) {
 		return nil
 	}
 	if missing == 0 {
@@ -94,9 +94,9 @@ func (s *Store) resumeJournal(old spare) error {
 	}
 	// A replay with gaps would replace results that were delivered whole.
 	s.report("The store has lost its latest writes, and with them any of their results that had not been delivered.")
-	m = m.clone()
-	m.published = held.published
-	return s.commit(m, nil)
+	book = book.clone()
+	book.published = held.published
+	return s.commit(book, nil)
 }
 
 func (s *Store) recoverState() error {
@@ -120,8 +120,8 @@ func (s *Store) recoverState() error {
 
 // sweepQueues deletes batches that were sent or never published.
 func (s *Store) sweepQueues() error {
-	m := s.current()
-	for _, q := range m.queues {
+	book := s.current()
+	for _, q := range book.queues {
 		if err := s.tree.erase(batchesFrom(q.sink, 0), batchesFrom(q.sink, q.head.id).from, nil); err != nil {
 			return err
 		}
@@ -129,10 +129,10 @@ func (s *Store) sweepQueues() error {
 			return err
 		}
 	}
-	if len(m.queues) <= mostQueues {
+	if len(book.queues) <= mostQueues {
 		return nil
 	}
-	m = m.clone()
-	m.queues = slices.DeleteFunc(m.queues, func(q queueMark) bool { return q.head.id == q.tail && !s.configured(q.sink) })
-	return s.commit(m, nil)
+	book = book.clone()
+	book.queues = slices.DeleteFunc(book.queues, func(q account) bool { return q.head.id == q.tail && !s.configured(q.sink) })
+	return s.commit(book, nil)
 }

@@ -60,7 +60,7 @@ func parseRejectKey(key []byte) (b rejectBatch, ok bool) {
 	return rejectBatch{be.Uint64(key[1:]), kind(be.Uint16(key[9:])), be.Uint32(key[11:]), be.Uint32(key[15:])}, true
 }
 
-func (b rejectBatch) visible(m *marks) bool { return b.kind&fromSink != 0 || b.seq < m.rejects }
+func (b rejectBatch) visible(book *ledger) bool { return b.kind&fromSink != 0 || b.seq < book.rejects }
 
 // rejectDrafts are rejects by kind, not yet compressed.
 type rejectDrafts struct {
@@ -153,82 +153,9 @@ func (s *Store) sinkRejects(refused []stream.Reject) (ops []op) {
 	return ops
 }
 
-// rejectIndex lists the stored batches of each kind.
-type rejectIndex struct {
-	kinds        map[kind]*kindIndex
-	next         atomic.Uint64
-	bytes, count atomic.Int64
-}
-
-type kindIndex struct {
-	batches []rejectBatch // oldest first
-	bytes   int64
-}
-
-// indexRejects notes those of ops that are rejects.
-func (s *Store) indexRejects(ops []op) {
-	x := &s.rejects
-	for _, o := range ops {
-		b, ok := parseRejectKey(o.key)
-		if !ok {
-			continue
-		}
-		if x.kinds[b.kind] == nil {
-			x.kinds[b.kind] = &kindIndex{}
-		}
-		k := x.kinds[b.kind]
-		k.batches, k.bytes = append(k.batches, b), k.bytes+int64(b.bytes)
-		x.bytes.Add(int64(b.bytes))
-		x.count.Add(int64(b.count))
-	}
-}
-
-// loadRejects builds the index, and deletes what was never published.
-func (s *Store) loadRejects() error {
-	m := s.current()
-	s.rejects.kinds = map[kind]*kindIndex{}
-	s.rejects.next.Store(m.rejects)
-	return s.tree.erase(span{prefix: []byte{rejectSpace}}, nil, func(key []byte) bool {
-		b, ok := parseRejectKey(key)
-		if !ok || !b.visible(m) {
-			return true
-		}
-		s.indexRejects([]op{{key: key}})
-		s.rejects.next.Store(max(m.rejects, b.seq+1))
-		return false
-	})
-}
-
-// boundRejects gives up old rejects, if they take more than limit, until they are well within it.
-func (s *Store) boundRejects(limit int64) error {
-	x := &s.rejects
-	if x.bytes.Load() <= limit {
-		return nil
-	}
-	m := s.current().clone()
-	var spent []op
-	for x.bytes.Load() > limit-limit/8 {
-		var largest *kindIndex
-		for _, k := range x.kinds {
-			if largest == nil || cmp.Or(cmp.Compare(k.bytes, largest.bytes), cmp.Compare(largest.batches[0].seq, k.batches[0].seq)) > 0 {
-				largest = k
-			}
-		}
-		b := largest.batches[0]
-		if largest.batches, largest.bytes = largest.batches[1:], largest.bytes-int64(b.bytes); len(largest.batches) == 0 {
-			delete(x.kinds, b.kind)
-		}
-		x.bytes.Add(-int64(b.bytes))
-		x.count.Add(-int64(b.count))
-		m.steps.Rejects += int64(b.count)
-		spent = append(spent, op{key: b.key()})
-	}
-	return s.commitAndErase(m, nil, spent)
-}
-
 // Rejects visits the kept rejects, newest first, until visit returns false. The caller owns them.
 func (s *Store) Rejects(visit func(*stream.Reject) bool) error {
-	m := s.current()
+	book := s.current()
 	// Kinds are stored apart, so neighbouring batches are sorted together.
 	var held []stream.Reject
 	size, going := 0, true
@@ -241,7 +168,7 @@ func (s *Store) Rejects(visit func(*stream.Reject) bool) error {
 	}
 	last := rejectBatch{seq: math.MaxUint64}.key()
 	err := s.tree.scan(span{prefix: last[:1], from: last, backward: true}, func(o op) bool {
-		if b, ok := parseRejectKey(o.key); !ok || !b.visible(m) {
+		if b, ok := parseRejectKey(o.key); !ok || !b.visible(book) {
 			return true
 		}
 		raw, err := unseal(o.key, o.record)

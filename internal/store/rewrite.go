@@ -218,8 +218,8 @@ func (r *rewrite) commit() error {
 	s := r.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := s.current().clone()
-	q := m.queue(r.sink)
+	book := s.current().clone()
+	q := book.queue(r.sink)
 	ids := idRange{r.stretch[0].first, r.stretch[len(r.stretch)-1].last + 1}
 	if safe, err := s.offered(*q); err != nil || ids.from < safe || q.wasCopied(ids) {
 		return err
@@ -232,12 +232,12 @@ func (r *rewrite) commit() error {
 	for _, p := range fresh {
 		ops, fewer, written = append(ops, p.op(r.sink)), fewer-p.results, written+p.bytes
 	}
-	if s.tree.fitting(ops, m.op()) < len(ops) {
+	if s.tree.fitting(ops, book.op()) < len(ops) {
 		return nil
 	}
 	q.results, q.bytes = q.results-fewer, q.bytes-freed+written
-	q.coarsened, m.steps.Coarsened = q.coarsened+fewer, m.steps.Coarsened+fewer
-	if err := s.commit(m, ops); err != nil {
+	q.coarsened, book.steps.Coarsened = q.coarsened+fewer, book.steps.Coarsened+fewer
+	if err := s.commit(book, ops); err != nil {
 		return err
 	}
 	r.freed, r.written = r.freed+freed-written, r.written+written

@@ -10,21 +10,21 @@ import (
 )
 
 // salvage rebuilds the outbox after damage to the tables. Most of it is in the value logs,
-// which hold keys too. If the marks are guessed, batches beyond their tails count as published.
+// which hold keys too. If the ledger is guessed, batches beyond its tails count as published.
 func (s *Store) salvage(guessed bool) error {
-	m := s.current().clone()
+	book := s.current().clone()
 	for _, sink := range *s.sinks.Load() {
-		m.queue(sink)
+		book.queue(sink)
 	}
-	queues := map[string]*queueMark{}
-	for i := range m.queues {
-		q := &m.queues[i]
+	queues := map[string]*account{}
+	for i := range book.queues {
+		q := &book.queues[i]
 		if queues[string(queuePrefix(q.sink))] = q; guessed {
 			q.tail = math.MaxUint64
 		}
 	}
 	if guessed {
-		m.rejects += math.MaxUint32 // whatever is found counts as published
+		book.rejects += math.MaxUint32 // whatever is found counts as published
 	}
 	files, err := s.list()
 	if err != nil {
@@ -41,14 +41,14 @@ func (s *Store) salvage(guessed bool) error {
 			return err
 		}
 	}
-	if err := s.commit(m, nil); err != nil {
+	if err := s.commit(book, nil); err != nil {
 		return err
 	}
 	return s.unflag(repairFile)
 }
 
 // salvageLog puts back the batches of one value log whose ids no batch in the tree has.
-func (s *Store) salvageLog(id int, queues map[string]*queueMark) error {
+func (s *Store) salvageLog(id int, queues map[string]*account) error {
 	data, err := readLog(s.path(logFile(id)), 0)
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func (s *Store) salvageLog(id int, queues map[string]*queueMark) error {
 }
 
 // reconcile deletes batches that a coarser one has replaced, and sets a queue's accounts by what is left.
-func (s *Store) reconcile(q *queueMark, was queueMark) error {
+func (s *Store) reconcile(q *account, was account) error {
 	var kept []batch // the last few: a coarse batch follows those that it replaced
 	var spent []op
 	tail := was.tail
@@ -122,6 +122,6 @@ func (s *Store) reconcile(q *queueMark, was queueMark) error {
 	return nil
 }
 
-func (s *Store) reportLost(results int64, q *queueMark) {
+func (s *Store) reportLost(results int64, q *account) {
 	s.report(fmt.Sprintf("%d results that waited for the sink %q were damaged and are lost (%d in all).", results, q.sink, q.lost))
 }

@@ -107,12 +107,12 @@ func (s *Store) spillStage() error {
 	g := &s.stage
 	ops := g.ready
 	g.ready, g.bytes = nil, 0
-	// Open sweeps only the queues that the marks name.
+	// Open sweeps only the queues that the ledger names.
 	for _, l := range g.lanes {
 		if _, known := s.current().search(l.sink); !known {
-			m := s.current().clone()
-			m.queue(l.sink)
-			if err := s.commit(m, nil); err != nil {
+			book := s.current().clone()
+			book.queue(l.sink)
+			if err := s.commit(book, nil); err != nil {
 				return err
 			}
 		}
@@ -124,8 +124,8 @@ func (s *Store) spillStage() error {
 	return s.boundRejects(s.size.rejects)
 }
 
-// closeStage returns the last writes of a publication, and the marks that make it.
-func (s *Store) closeStage(through uint64) (*marks, []op, error) {
+// closeStage returns the last writes of a publication, and the ledger that makes it.
+func (s *Store) closeStage(through uint64) (*ledger, []op, error) {
 	g := &s.stage
 	for _, l := range g.lanes {
 		if l.draft.results > 0 {
@@ -138,13 +138,13 @@ func (s *Store) closeStage(through uint64) (*marks, []op, error) {
 			return nil, nil, err
 		}
 	}
-	m := s.current().clone()
-	m.published, m.rejects = max(m.published, through), s.rejects.next.Load()
+	book := s.current().clone()
+	book.published, book.rejects = max(book.published, through), s.rejects.next.Load()
 	for _, l := range g.lanes {
 		if l.count == 0 {
 			continue
 		}
-		q := m.queue(l.sink)
+		q := book.queue(l.sink)
 		if q.results == 0 {
 			q.oldest = l.oldest
 		}
@@ -155,7 +155,7 @@ func (s *Store) closeStage(through uint64) (*marks, []op, error) {
 	ops := g.ready
 	g.ready, g.bytes, g.filled = nil, 0, false
 	s.indexRejects(ops)
-	return m, ops, s.err()
+	return book, ops, s.err()
 }
 
 // Publish makes what is staged durable and visible, with the mark "outputs are complete through this entry".
@@ -166,11 +166,11 @@ func (s *Store) Publish(through uint64) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m, ops, err := s.closeStage(through)
+	book, ops, err := s.closeStage(through)
 	if err != nil {
 		return err
 	}
-	if err := s.commit(m, ops); err != nil {
+	if err := s.commit(book, ops); err != nil {
 		return err
 	}
 	return s.afterPublish()

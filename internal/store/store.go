@@ -1,12 +1,3 @@
-// Package store keeps all that must outlive the process: the journal of messages,
-// the engine's state, the outbox of results and the rejects. It holds them
-// within a disk limit, and heals what a power cut or a failing card has damaged.
-//
-// Append belongs to the intake goroutine. Journal, Forget, Get, Put, Delete, Drop, Scan, Stage, Refuse,
-// Publish, Checkpoint, WantsCheckpoint, SetSinks and Relieve belong to the engine's. Each Queue
-// belongs to its sink's. The rest is safe anywhere.
-//
-// After any error but stream.ErrDamaged, or ErrFull from Append, the store is void: Close it and Open it again.
 package store
 
 import (
@@ -29,14 +20,14 @@ type Store struct {
 	lock    *os.File
 	journal *journal
 	tree    *tree
-	marks   atomic.Pointer[marks]
+	ledger  atomic.Pointer[ledger]
 	sinks   atomic.Pointer[[]string]
 	queues  sync.Map // *Queue by sink
 	losses  losses
 	space   space
 	closed  atomic.Bool
 
-	mu      sync.Mutex // held to write to the tree, and so to change the marks
+	mu      sync.Mutex // held to write to the tree, and so to change the ledger
 	rejects rejectIndex
 
 	// These belong to the engine's goroutine.
@@ -125,90 +116,26 @@ func (s *Store) prepare(current bool, old spare) error {
 	return s.writeSpare(old)
 }
 
-func (s *Store) current() *marks { return s.marks.Load() }
+func (s *Store) current() *ledger { return s.ledger.Load() }
 
-// commit writes ops and the marks that describe them, all or none. The caller holds mu.
-func (s *Store) commit(m *marks, ops []op) error {
+// commit writes ops and the ledger that describes them, all or none. The caller holds mu.
+func (s *Store) commit(book *ledger, ops []op) error {
 	if err := s.tree.write(s.losses.ops()); err != nil {
 		return err
 	}
 	if limit := s.space.limit.Load(); limit > 0 {
-		m.limit = limit
+		book.limit = limit
 	}
-	if err := s.tree.commit(append(ops, m.op())); err != nil {
+	if err := s.tree.commit(append(ops, book.op())); err != nil {
 		return err
 	}
-	s.marks.Store(m)
+	s.ledger.Store(book)
 	return nil
 }
 
 func (s *Store) saveSpare() error {
-	return s.writeSpare(spare{marks: s.current(), next: s.journal.next.Load(), version: s.tree.version.Load()})
+	return s.writeSpare(spare{ledger: s.current(), next: s.journal.next.Load(), version: s.tree.version.Load()})
 }
 
 // Err is the failure that made the store void, or nil.
 func (s *Store) Err() error { return s.err() }
-
-// Close never checkpoints. Stop the goroutines that write first; any that still read get ErrClosed.
-func (s *Store) Close() error {
-	if s.closed.Swap(true) {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var err error
-	if s.err() == nil {
-		err = s.tree.write(s.losses.ops())
-	}
-	_ = s.fail(ErrClosed)
-	if s.journal != nil {
-		err = errors.Join(err, s.journal.close())
-	}
-	if s.canClose() != nil {
-		parked.Store(s.dir, s)
-		return err
-	}
-	return errors.Join(err, s.release())
-}
-
-// parked holds, by folder, closed stores whose Badger is still open. Badger writes as it closes, which on
-// a full disk kills the process and on a read-only one never ends. All that it holds is synced already.
-var parked sync.Map
-
-func (s *Store) canClose() error {
-	if s.tree == nil || s.tree.db == nil {
-		return nil
-	}
-	if err := s.makeRoom(s.tree.floor()); err != nil {
-		return err
-	}
-	if s.tree.closing == nil { // Open did not get far enough to know the marks
-		return errors.Join(s.flag(marksFile+".probe"), removeFile(s.path(marksFile+".probe")))
-	}
-	return s.saveSpare()
-}
-
-func (s *Store) release() (err error) {
-	if s.tree != nil {
-		s.tree.gate.Lock()
-		defer s.tree.gate.Unlock()
-		err = s.tree.close()
-		s.handBack()
-	}
-	return errors.Join(err, unlockDir(s.lock))
-}
-
-// unpark finishes an earlier Close of this folder, if the disk now allows it.
-func unpark(dir string) error {
-	value, _ := parked.LoadAndDelete(dir)
-	s, ok := value.(*Store)
-	if !ok {
-		return nil
-	}
-	if err := s.canClose(); err != nil {
-		parked.Store(dir, s)
-		return (&folder{dir: dir}).fail(err)
-	}
-	_ = s.release() // Open finds whatever this leaves wrong
-	return nil
-}

@@ -7,20 +7,20 @@ import (
 	"edged/internal/wire"
 )
 
-// marks say how far everything has got. They are one record, written with each change that they describe.
+// The ledger says how far everything has got. It is one record, written with each change that it describes.
 // A value in use is never changed: a writer clones it, and commits the clone.
-type marks struct {
+type ledger struct {
 	serial                uint64 // rises with each change
 	checkpoint, published uint64 // entries of the journal
 	epoch                 uint64 // of the undo log
 	rejects               uint64 // batches of the engine's rejects below this number are published
 	limit                 int64  // the disk limit last in force
 	steps                 Steps
-	queues                []queueMark // by sink
+	queues                []account // by sink
 }
 
-// A queueMark is one sink's cursor and accounts. Its batches have consecutive ids.
-type queueMark struct {
+// An account is one sink's cursor and totals. Its batches have consecutive ids.
+type account struct {
 	sink      string
 	head      position // the cursor
 	tail      uint64   // batches from this id on are not published
@@ -50,43 +50,43 @@ func (p position) compare(q position) int {
 // An idRange includes from and excludes to.
 type idRange struct{ from, to uint64 }
 
-var marksKey = []byte{marksSpace}
+var ledgerKey = []byte{ledgerSpace}
 
-func (m *marks) clone() *marks {
-	c := *m
+func (l *ledger) clone() *ledger {
+	c := *l
 	c.serial++
-	c.queues = slices.Clone(m.queues)
+	c.queues = slices.Clone(l.queues)
 	return &c
 }
 
-func (m *marks) search(sink string) (int, bool) {
-	return slices.BinarySearchFunc(m.queues, sink, func(q queueMark, sink string) int { return cmp.Compare(q.sink, sink) })
+func (l *ledger) search(sink string) (int, bool) {
+	return slices.BinarySearchFunc(l.queues, sink, func(q account, sink string) int { return cmp.Compare(q.sink, sink) })
 }
 
-// view returns a copy of a sink's mark.
-func (m *marks) view(sink string) queueMark {
-	if i, found := m.search(sink); found {
-		return m.queues[i]
+// view returns a copy of a sink's account.
+func (l *ledger) view(sink string) account {
+	if i, found := l.search(sink); found {
+		return l.queues[i]
 	}
-	return queueMark{sink: sink}
+	return account{sink: sink}
 }
 
-// queue returns a sink's mark for changing, and adds it if need be.
-func (m *marks) queue(sink string) *queueMark {
-	i, found := m.search(sink)
+// queue returns a sink's account for changing, and adds it if need be.
+func (l *ledger) queue(sink string) *account {
+	i, found := l.search(sink)
 	if !found {
-		m.queues = slices.Insert(m.queues, i, queueMark{sink: sink})
+		l.queues = slices.Insert(l.queues, i, account{sink: sink})
 	}
-	return &m.queues[i]
+	return &l.queues[i]
 }
 
 // numbers lists the plain fields in their stored order.
-func (m *marks) numbers() ([]*uint64, []*int64) {
-	return []*uint64{&m.serial, &m.checkpoint, &m.published, &m.epoch, &m.rejects},
-		[]*int64{&m.limit, &m.steps.History, &m.steps.Series, &m.steps.Rejects, &m.steps.Coarsened, &m.steps.Dropped}
+func (l *ledger) numbers() ([]*uint64, []*int64) {
+	return []*uint64{&l.serial, &l.checkpoint, &l.published, &l.epoch, &l.rejects},
+		[]*int64{&l.limit, &l.steps.History, &l.steps.Series, &l.steps.Rejects, &l.steps.Coarsened, &l.steps.Dropped}
 }
 
-func (q *queueMark) numbers() ([]*uint64, []*int64) {
+func (q *account) numbers() ([]*uint64, []*int64) {
 	return []*uint64{&q.head.id, &q.tail, &q.revised},
 		[]*int64{&q.head.skip, &q.results, &q.bytes, &q.oldest, &q.sent, &q.refused, &q.coarsened, &q.dropped, &q.lost, &q.expired}
 }
@@ -113,11 +113,11 @@ func readNumbers(r *wire.Reader, of numbered) {
 	}
 }
 
-func (m *marks) write(w *wire.Writer) {
-	writeNumbers(w, m)
-	w.Len(len(m.queues))
-	for i := range m.queues {
-		q := &m.queues[i]
+func (l *ledger) write(w *wire.Writer) {
+	writeNumbers(w, l)
+	w.Len(len(l.queues))
+	for i := range l.queues {
+		q := &l.queues[i]
 		w.String(q.sink)
 		writeNumbers(w, q)
 		w.Len(len(q.copied))
@@ -128,46 +128,46 @@ func (m *marks) write(w *wire.Writer) {
 	}
 }
 
-func readMarks(r *wire.Reader) *marks {
-	m := &marks{}
-	readNumbers(r, m)
-	m.queues = make([]queueMark, r.Len())
-	for i := range m.queues {
-		q := &m.queues[i]
+func readLedger(r *wire.Reader) *ledger {
+	l := &ledger{}
+	readNumbers(r, l)
+	l.queues = make([]account, r.Len())
+	for i := range l.queues {
+		q := &l.queues[i]
 		q.sink = r.Text()
 		readNumbers(r, q)
 		for range r.Len() {
 			q.copied = append(q.copied, idRange{r.Uint(), r.Uint()})
 		}
 	}
-	return m
+	return l
 }
 
-func (m *marks) op() op {
+func (l *ledger) op() op {
 	w := wire.Writer{B: make([]byte, 0, 128)}
-	m.write(&w)
-	return op{marksKey, seal(marksKey, w.B, plain)}
+	l.write(&w)
+	return op{ledgerKey, seal(ledgerKey, w.B, plain)}
 }
 
-// A spare is the copy of the marks in a file of its own, with what else a damaged store must know.
+// A spare is the copy of the ledger in a file of its own, with what else a damaged store must know.
 // It is written at Open and Close, and before value logs are removed.
 type spare struct {
-	marks   *marks
+	ledger  *ledger
 	next    uint64 // the journal's next number
 	version uint64 // the tree's
 }
 
 func (f *folder) readSpare() (spare, error) {
-	none := spare{marks: &marks{}}
-	record, err := readFile(f.path(marksFile))
-	if err != nil || !intact(marksKey, record) {
+	none := spare{ledger: &ledger{}}
+	record, err := readFile(f.path(ledgerFile))
+	if err != nil || !intact(ledgerKey, record) {
 		return none, err
 	}
 	r := wire.Reader{B: record[recordHead:]}
 	if err := f.refuseNewer(r.Uint()); err != nil {
 		return none, err
 	}
-	return spare{next: r.Uint(), version: r.Uint(), marks: readMarks(&r)}, nil
+	return spare{next: r.Uint(), version: r.Uint(), ledger: readLedger(&r)}, nil
 }
 
 // writeSpare also proves that the disk still takes writes.
@@ -176,6 +176,6 @@ func (f *folder) writeSpare(s spare) error {
 	w.Uint(format)
 	w.Uint(s.next)
 	w.Uint(s.version)
-	s.marks.write(&w)
-	return replaceFile(f.path(marksFile), seal(marksKey, w.B, plain))
+	s.ledger.write(&w)
+	return replaceFile(f.path(ledgerFile), seal(ledgerKey, w.B, plain))
 }
