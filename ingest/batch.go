@@ -45,22 +45,6 @@ func (b *batch) reset() {
 	b.readings, b.tags, b.sealed, b.indexed = b.readings[:0], b.tags[:0], "", 0
 }
 
-// sealTags returns the element's tags in canonical form. They last until the batch is reset.
-func (d *decoder) sealTags() stream.Tags {
-	b := &d.batch
-	start := len(b.tags)
-	b.order = append(b.order[:0], d.tags...)
-	b.tags = stream.AppendTags(b.tags, b.order)
-	if tags := stream.Tags(document.View(b.tags[start:])); tags != b.sealed {
-		b.sealed = tags
-		d.budget -= len(tags)
-	} else {
-		b.tags = b.tags[:start]
-		d.budget -= len(tags) / 16 // they take time but no room
-	}
-	return b.sealed
-}
-
 // find returns the latest reading with that identity, or nil.
 func (b *batch) find(id identity) *pending {
 	last := len(b.readings) - 1

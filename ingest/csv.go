@@ -71,7 +71,7 @@ func (f *csvFormat) decode(d *decoder, src *feed) error {
 		return err
 	}
 	for src.more() {
-		text := src.rest[:min(len(src.rest), max(d.limits.Bytes, src.whole()))]
+		text := src.upTo(d.limits.Bytes)
 		cells, n, err := t.row(text)
 		endless := n == len(text) && len(text) < len(src.rest)
 		if endless {

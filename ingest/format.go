@@ -2,7 +2,7 @@ package ingest
 
 import "edged/stream"
 
-// A format parses payloads, and hands each document or row to the decoder's `record`.
+// A format parses payloads, and hands each document or row to decoder.read as a record.
 type format interface {
 	// decode reads all of src. It rejects bad parts itself; an error rejects the whole message, or ends a stream.
 	decode(d *decoder, src *feed) error

@@ -1,21 +1,25 @@
 // Package ingest turns messages into readings.
 //
-// A format parses a payload into a tree. From there every format takes one path: split the tree
-// into elements, find each one's tags, time and fields, apply the input's rules, and join the
-// readings that share a time and tags. The package is pure: what must outlast a message is kept by a Host.
+// [Read] makes an [Input] of its settings, a [Router] finds the inputs that take a topic, and [Input.Decode]
+// hands what is in a message to a [Host]. The package is pure: it has no clock, and the host keeps all that must
+// outlast a message.
+//
+// A message takes these steps, which start in decode.go:
+//
+//  1. A retained message that has been counted is skipped (repeats.go), and the topic gives tags (tags.go).
+//  2. The payload is unzipped (unpack.go), and a format parses it into records: documents, rows or lines (format.go).
+//  3. Each record is split into elements (walk.go), each with its tags, time (clock.go) and fields (collect.go).
+//  4. The input's rules filter and reshape each element (rules.go).
+//  5. Elements that share a time and tags are joined into one reading (batch.go).
 package ingest
 
-import (
-	"slices"
+import "slices"
 
-	"edged/stream"
-)
-
-// Limits bound one message. A limit of zero has its default.
+// Limits bound one message, or one record of a file. What exceeds one is rejected. A limit of zero has its default.
 type Limits struct {
-	Bytes  int // also after unzipping; 1 MiB
-	Depth  int // levels of nesting; 32
-	Values int // 10,000
+	Bytes  int // of the payload, also after unzipping; 1 MiB by default
+	Depth  int // levels of nesting; 32 by default
+	Values int // numbers, texts and other single values; 10,000 by default
 }
 
 func (l Limits) orDefault() Limits {
@@ -31,43 +35,9 @@ func (l Limits) orDefault() Limits {
 	return l
 }
 
-// A Host receives what an input makes of a message, and keeps what the input must remember.
-// Everything passed to it is lent until the call returns, except reasons, field names and field texts.
-type Host interface {
-	Reading(r *stream.Reading)
-	// Watermark declares a source complete up to t.
-	Watermark(tags stream.Tags, t stream.Time)
-	// Reject refuses a line or element of the payload, or all of it.
-	Reject(reason string, part []byte)
-	Count(Note)
-	// Fingerprint returns what SetFingerprint last set for key, or 0. Keys and values are hashes that never change between runs.
-	Fingerprint(key uint64) uint64
-	SetFingerprint(key, value uint64)
-	// Recall returns what Remember last kept for key, or nil. Both may be slow.
-	Recall(key string) []byte
-	Remember(key string, value []byte)
-}
-
-// A Note is something that is counted, not rejected.
-type Note uint8
-
-// The notes.
-const (
-	Empty           Note = iota // a message with no value at all
-	Filtered                    // a reading that `where` dropped, or a command
-	Duplicate                   // a reading that repeats another
-	RetainedSkipped             // a retained message that was not counted
-	TimeReplaced                // a reading whose clock was wrong
-	Invalid                     // a value outside `valid`, or of bad quality
-	NumNotes                    // how many kinds of note there are
-)
-
-func (n Note) String() string {
-	return [...]string{"empty", "filtered", "duplicate", "retained_skipped", "time_replaced", "invalid", "unknown"}[min(n, NumNotes)]
-}
-
-// An Input turns the messages of some topics into readings.
+// An Input turns the messages of some topics into readings. Make one with [Read].
 // Decode and DecodeStream share its scratch memory, so only one goroutine may call them at a time.
+// Its other methods are safe for concurrent use.
 type Input struct {
 	name     string
 	limits   Limits
@@ -83,10 +53,10 @@ type Input struct {
 	scratch *decoder
 }
 
-// Name is the input's name in the configuration.
+// Name returns the input's name in the configuration.
 func (in *Input) Name() string { return in.name }
 
-// Filters returns the MQTT filters to subscribe to. An input for files alone has none.
+// Filters returns the MQTT filters to subscribe to, each once. An input for files alone has none.
 func (in *Input) Filters() []string {
 	var filters []string
 	for _, p := range in.topics.patterns {
@@ -112,7 +82,7 @@ func (in *Input) TagNames() (names []string, complete bool) {
 	return slices.Compact(names), !open
 }
 
-// LevelTags returns the tags whose text is several levels of a topic.
+// LevelTags returns the tags whose text may be several levels of a topic, sorted.
 func (in *Input) LevelTags() []string {
 	var names []string
 	for _, p := range in.topics.patterns {

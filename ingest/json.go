@@ -1,11 +1,9 @@
 package ingest
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
-	"edged/internal/charset"
 	"edged/internal/document"
 	"edged/stream"
 )
@@ -17,21 +15,6 @@ func readAuto(stream.Setting) format { return jsonFormat{bare: true} }
 func readJSON(stream.Setting) format { return jsonFormat{} }
 
 func opensJSON(text string) bool { return text != "" && (text[0] == '{' || text[0] == '[') }
-
-// blanks counts the white space that starts text, with what files leave there when they are joined.
-func blanks(text string) (n int) {
-	for n < len(text) {
-		switch {
-		case text[n] <= ' ':
-			n++
-		case text[n] == charset.BOM[0] && strings.HasPrefix(text[n:], charset.BOM):
-			n += len(charset.BOM)
-		default:
-			return n
-		}
-	}
-	return n
-}
 
 func (f jsonFormat) decode(d *decoder, src *feed) error {
 	if !opensJSON(src.rest[blanks(src.rest):]) {
@@ -74,7 +57,7 @@ func stepArray(d *decoder, text string, inside *bool) bool {
 
 // jsonDocument reads the document at the front of src, or rejects it and finds the next.
 func (d *decoder) jsonDocument(src *feed, inArray bool) error {
-	text, root := src.rest[:min(len(src.rest), max(d.limits.Bytes, src.whole()))], len(d.tree.Nodes)
+	text, root := src.upTo(d.limits.Bytes), len(d.tree.Nodes)
 	n, err := d.tree.ParseJSON(text)
 	after := src.rest[n:]
 	switch gap := blanks(after); {
@@ -124,71 +107,3 @@ func nextDocument(text string, failed int, inArray bool) (at int, found bool) {
 	}
 	return at, false
 }
-
-// single reads a payload that is one value.
-func (f jsonFormat) single(d *decoder, text string) error {
-	if err := checkText(text); err != nil {
-		return err
-	}
-	text, root := strings.TrimSpace(text), len(d.tree.Nodes)
-	if text == "" {
-		return nil
-	}
-	if x, ok := document.ParseBool(text); ok {
-		return d.readNode(document.Node{Kind: document.Bool, Num: x})
-	}
-	if text[0] == '"' || !f.bare {
-		n, err := d.tree.ParseJSON(text)
-		if err == nil && n == len(text) {
-			return d.read(record{root: root})
-		}
-		if d.tree.Nodes = d.tree.Nodes[:root]; !f.bare {
-			return fmt.Errorf("not valid JSON: it starts with %s; set format: auto to take plain text as a value", sample(text))
-		}
-	}
-	return d.readNode(document.Node{Kind: document.String, Text: text})
-}
-
-func (d *decoder) readNode(n document.Node) error {
-	if err := d.tree.Add(n); err != nil {
-		return err
-	}
-	return d.read(record{root: len(d.tree.Nodes) - 1})
-}
-
-// singles reads a stream that has a bare value on each line.
-func (f jsonFormat) singles(d *decoder, src *feed) error {
-	first, _ := cutLine(src.rest[blanks(src.rest):])
-	first = strings.TrimSpace(first)
-	if _, isSwitch := stream.TextValue(first).Float(); !isSwitch && !isBlank(first) && readNumeral(first).fits == 0 {
-		return errors.New("this is not JSON, as it starts with " + sample(first) + ": set the input's format to csv or line")
-	}
-	return d.eachLine(src, func(line string, n int) (int, error) { return n, f.single(d, line) })
-}
-
-// eachLine settles every line that is not blank as a record. read says how many bytes of src it has used.
-func (d *decoder) eachLine(src *feed, read func(line string, n int) (int, error)) error {
-	for src.more() {
-		if n := blanks(src.rest); n > 0 {
-			src.advance(n)
-			continue
-		}
-		line, n := cutLine(src.rest)
-		if len(line) > max(d.limits.Bytes, src.whole()) {
-			_ = d.settle(errSize, line[:d.limits.Bytes]) // only a stream gets here, and it goes on
-			src.skipLine()
-			continue
-		}
-		n, err := read(line, n)
-		if !errors.Is(err, errNoRecord) {
-			if err = d.settle(err, src.rest[:n]); err != nil {
-				return err
-			}
-		}
-		src.advance(n)
-	}
-	return nil
-}
-
-// errNoRecord marks a line, such as a comment, that is neither good nor bad.
-var errNoRecord = errors.New("not a record")

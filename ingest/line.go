@@ -27,7 +27,7 @@ func (lineFormat) decode(d *decoder, src *feed) error {
 			return n, errNoRecord
 		}
 		tags := len(d.tags)
-		p := lineParser{d: d, text: src.rest[:min(len(src.rest), max(d.limits.Bytes, src.whole()))]}
+		p := lineParser{d: d, text: src.upTo(d.limits.Bytes)}
 		r, err := p.point()
 		if err == nil {
 			n, err = p.at, d.read(r)

@@ -1,10 +1,5 @@
 package ingest
 
-import (
-	"slices"
-	"strings"
-)
-
 // A Router finds the inputs that take a topic, at a cost that does not grow with the number of their patterns.
 // It is safe for concurrent use.
 type Router struct {
@@ -12,7 +7,7 @@ type Router struct {
 	trie   trie
 }
 
-// NewRouter returns a router over inputs.
+// NewRouter returns a router over inputs. It keeps the slice, which must not be changed.
 func NewRouter(inputs []*Input) *Router {
 	r := &Router{inputs: inputs}
 	for i, in := range inputs {
@@ -24,6 +19,7 @@ func NewRouter(inputs []*Input) *Router {
 }
 
 // Match appends to dst the indexes of the inputs that take topic, ascending and each once.
+// It allocates nothing while dst has room for every pattern that matches.
 func (r *Router) Match(topic string, dst []int) []int {
 	found := r.trie.match(topic, dst[len(dst):])
 	for _, i := range found {
@@ -32,99 +28,4 @@ func (r *Router) Match(topic string, dst []int) []int {
 		}
 	}
 	return dst
-}
-
-// A trie holds numbered topic filters, a level to a node.
-type trie struct {
-	literal    map[string]*trie
-	first      string // the only literal, if there is just one: comparing it beats hashing
-	only       *trie
-	one        *trie // after +
-	ends, tail []int // filters that end here; filters that end here with #
-}
-
-func (t *trie) empty() bool { return t.literal == nil && t.one == nil && t.tail == nil }
-
-func (t *trie) add(levels []string, number int) {
-	for _, level := range levels {
-		switch level {
-		case "#":
-			t.tail = append(t.tail, number)
-			return
-		case "+":
-			if t.one == nil {
-				t.one = &trie{}
-			}
-			t = t.one
-		default:
-			t = t.child(level)
-		}
-	}
-	t.ends = append(t.ends, number)
-}
-
-func (t *trie) child(level string) *trie {
-	if t.literal[level] != nil {
-		return t.literal[level]
-	}
-	child := &trie{}
-	if t.only = nil; t.literal == nil {
-		t.literal, t.first, t.only = map[string]*trie{}, level, child
-	}
-	t.literal[level] = child
-	return child
-}
-
-// match fills found, which must be empty, with the numbers of the filters that match, ascending and each once.
-func (t *trie) match(topic string, found []int) []int {
-	// MQTT keeps topics such as $SYS from filters that start with a wildcard.
-	found = t.walk(topic, !strings.HasPrefix(topic, "$"), found)
-	if len(found) > 1 {
-		slices.Sort(found)
-		found = slices.Compact(found)
-	}
-	return found
-}
-
-func (t *trie) walk(topic string, wild bool, found []int) []int {
-	for ; t != nil; wild = true {
-		if wild && t.tail != nil {
-			found = append(found, t.tail...)
-		}
-		end := levelEnd(topic)
-		exact, one := t.only, t.one
-		if exact == nil && t.literal != nil {
-			exact = t.literal[topic[:end]]
-		} else if topic[:end] != t.first {
-			exact = nil
-		}
-		if !wild {
-			one = nil
-		}
-		if end == len(topic) {
-			return one.ending(exact.ending(found))
-		}
-		if topic, t = topic[end+1:], exact; exact == nil {
-			t = one
-		} else if one != nil {
-			found = one.walk(topic, true, found)
-		}
-	}
-	return found
-}
-
-// ending appends the filters that match a topic which ends at t.
-func (t *trie) ending(found []int) []int {
-	if t == nil {
-		return found
-	}
-	return append(append(found, t.ends...), t.tail...)
-}
-
-// levelEnd returns the length of a topic's first level. Levels are too short for strings.IndexByte to pay.
-func levelEnd(topic string) (end int) {
-	for end < len(topic) && topic[end] != '/' {
-		end++
-	}
-	return end
 }

@@ -10,8 +10,8 @@ import (
 	"edged/stream"
 )
 
-// Read reads every key of an input but `broker`. Mistakes are recorded on s, and the
-// input is usable only if there were none. Times without a zone are in zone, unless s says otherwise.
+// Read makes the named input of its settings, which are every key of an input but `broker`. Mistakes are recorded
+// on s, and the input is usable only if there were none. Times without a zone are in zone, unless s says otherwise; nil is UTC.
 func Read(name string, s stream.Setting, zone *time.Location, limits Limits) *Input {
 	in := &Input{name: name, limits: limits.orDefault(), seed: xxhash.Sum64String(name)}
 	in.format = readFormat(s)

@@ -146,32 +146,3 @@ func (t *topics) ignores(topic string) bool {
 	var room [1]int
 	return !t.ignored.empty() && len(t.ignored.match(topic, room[:0])) > 0
 }
-
-// capture takes the tags, and the name for fields, from a topic that p matches.
-func (d *decoder) capture(p *pattern, topic string) {
-	rest, level := topic, 0
-	for _, c := range p.captures {
-		for ; level < c.level; level++ {
-			rest = rest[min(levelEnd(rest)+1, len(rest)):]
-		}
-		text := rest
-		if !c.tail {
-			text = rest[:levelEnd(rest)]
-		}
-		d.captured(c.name, text)
-	}
-	if p.unnamed {
-		d.addTag(topicTag, topic)
-	}
-}
-
-func (d *decoder) captured(name, text string) {
-	switch {
-	case name != fieldCapture:
-		d.addTag(name, text)
-	case d.prefix == "" || text == "":
-		d.prefix += text
-	default:
-		d.prefix = d.tree.Join(d.prefix, "_", text)
-	}
-}

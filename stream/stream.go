@@ -1,69 +1,25 @@
 // Package stream is the vocabulary of edged: a message becomes readings,
 // windows turn readings into results, and what cannot be used becomes a reject.
+//
+// [Message], [Reading], [Result] and [Reject] are those four, and [Time], [Tags] and [Fields] what they are made of.
+// Inputs, windows and sinks read their part of the configuration through a [Setting].
+//
+// What is "lent" to a function may be overwritten once that returns, so that a reading costs no allocation.
 package stream
 
 import (
 	"errors"
-	"math"
 	"slices"
 	"strings"
-	"time"
 )
-
-// Time is an instant, in nanoseconds since the Unix epoch.
-type Time int64
-
-// Dawn is before every instant and Never is after every instant.
-const (
-	Dawn  Time = math.MinInt64
-	Never Time = math.MaxInt64
-)
-
-// TimeOf converts t, which must lie between the years 1678 and 2262.
-func TimeOf(t time.Time) Time { return Time(t.UnixNano()) }
-
-// UTC converts t to the standard library's form.
-func (t Time) UTC() time.Time { return time.Unix(0, int64(t)).UTC() }
-
-// String spells t as RFC 3339 in UTC.
-func (t Time) String() string { return t.UTC().Format(time.RFC3339Nano) }
-
-// Add moves t by d. It saturates, and Dawn and Never stay what they are.
-func (t Time) Add(d time.Duration) Time {
-	sum := t + Time(d)
-	switch {
-	case t == Dawn || t == Never:
-		return t
-	case d > 0 && sum < t:
-		return Never
-	case d < 0 && sum > t:
-		return Dawn
-	}
-	return sum
-}
-
-// Sub returns t − u. It saturates.
-func (t Time) Sub(u Time) time.Duration {
-	d := time.Duration(t - u)
-	switch {
-	case t > u && d < 0:
-		return math.MaxInt64
-	case t < u && d >= 0:
-		return math.MinInt64
-	}
-	return d
-}
-
-// Plausible reports whether a clock that shows t has been set: t is in 2000 or later.
-func (t Time) Plausible() bool { return t >= 946_684_800*Time(time.Second) }
 
 // A Message is one MQTT publication as it arrived.
 type Message struct {
 	Broker   string // its name in the configuration; empty in a recording, which every input hears
 	Topic    string
 	Payload  []byte
-	Arrival  Time
-	Retained bool
+	Arrival  Time // by the gateway's clock
+	Retained bool // the broker had stored it, and sent it because of a subscription
 }
 
 // A Reading is what one source measured at one time.
@@ -72,8 +28,8 @@ type Message struct {
 // overwritten once the call returns. Clone it to keep it. Field names and texts
 // are ordinary strings and may be kept.
 type Reading struct {
-	Time   Time
-	Tags   Tags
+	Time   Time // when it was measured, or else when it arrived
+	Tags   Tags // of its source
 	Fields Fields
 }
 
@@ -87,10 +43,11 @@ type Status uint8
 
 // The statuses of a result.
 const (
-	Final Status = iota
-	Partial
+	Final   Status = iota // the window has closed, though a late reading may still revise it
+	Partial               // the window is still open, or was cut short
 )
 
+// String returns "final" or "partial".
 func (s Status) String() string {
 	if s == Partial {
 		return "partial"
@@ -103,12 +60,13 @@ func (s Status) String() string {
 //
 // A result passed to a function lends its Fields slice, as a reading does.
 type Result struct {
-	Pipeline         string
-	Tags             Tags
-	Time, Start, End Time
-	Status           Status
-	Revision         uint32
-	Fields           Fields
+	Pipeline   string // its name in the configuration
+	Tags       Tags   // of the series, and those that the window and the gateway add
+	Time       Time   // the instant under which a sink files it
+	Start, End Time   // the edges of the window
+	Status     Status
+	Revision   uint32
+	Fields     Fields
 }
 
 // Stage names the step of the path that refused something.
@@ -116,22 +74,23 @@ type Stage uint8
 
 // The stages that can refuse.
 const (
-	AtInput Stage = iota
-	AtPipeline
-	AtSink
+	AtInput    Stage = iota // a message, or part of one, could not be read
+	AtPipeline              // a reading could not be counted
+	AtSink                  // a result could not be delivered
 )
 
+// String returns "input", "pipeline" or "sink".
 func (s Stage) String() string { return [...]string{"input", "pipeline", "sink"}[s] }
 
 // A Reject is a message, line, reading or result that was refused, kept whole with the reason.
 type Reject struct {
-	Arrival Time
+	Arrival Time // by the gateway's clock
 	Stage   Stage
-	Name    string // of the input, pipeline or sink
-	Reason  string // the cause and, where there is one, the fix
-	Topic   string // of the message it came in, if that is known
-	Payload []byte // that message, the bad line of it, or the line a sink refused
-	Reading *Reading
+	Name    string   // of the input, pipeline or sink
+	Reason  string   // the cause and, where there is one, the fix; its wording may change
+	Topic   string   // of the message it came in, if that is known
+	Payload []byte   // that message, the bad line of it, or the line a sink refused
+	Reading *Reading // the one that a pipeline refused, or nil
 }
 
 // ErrDamaged is wrapped by the error for a stored record that fails its checksum.

@@ -12,6 +12,7 @@ type Tag struct{ Name, Value string }
 
 // Tags is a set of tags in a canonical form: equal sets are equal strings, so
 // it serves as the key of a source or series. The zero Tags is the empty set.
+// Build one with [NewTags] or [AppendTags]: the string is not text. Its form never changes, so it may be stored.
 type Tags string
 
 // NewTags builds a set. Of two tags with one name the later wins, and a tag with no text is left out.
@@ -97,7 +98,7 @@ func (t Tags) Merge(over Tags) Tags {
 	return Tags(AppendTags(make([]byte, 0, 128), list))
 }
 
-// String spells the set for people, as in "device=d1 site=a".
+// String spells the set for people, as in "device=d1 site=a". It escapes nothing, so two sets may read alike.
 func (t Tags) String() string {
 	var pairs []string
 	for name, value := range t.All() {

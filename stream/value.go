@@ -10,18 +10,18 @@ type Kind uint8
 
 // The kinds of value. Readings from inputs never hold an Integer; only counts in results do.
 const (
-	None Kind = iota
-	Number
-	Integer
-	Bool
-	Text
+	None    Kind = iota // no value
+	Number              // a finite float64
+	Integer             // a whole number, which a sink may write as one
+	Bool                // true or false
+	Text                // a string
 )
 
 // A Value is a number, a boolean or text. The zero Value is no value.
 type Value struct {
 	Kind Kind
 	Num  float64 // a Number or Integer, always finite; 1 or 0 for a Bool
-	Text string
+	Text string  // of a Text
 }
 
 // NumberValue returns x as a Number, or no value if x is NaN or infinite.
@@ -32,7 +32,7 @@ func NumberValue(x float64) Value {
 	return Value{Kind: Number, Num: x}
 }
 
-// IntegerValue returns n as an Integer.
+// IntegerValue returns n as an Integer. It is exact up to 2⁵³.
 func IntegerValue(n int64) Value { return Value{Kind: Integer, Num: float64(n)} }
 
 // TextValue returns s as Text.
@@ -48,7 +48,7 @@ func BoolValue(b bool) Value {
 
 var switchWords = [...][2]string{{"off", "on"}, {"false", "true"}, {"closed", "open"}, {"offline", "online"}}
 
-// Float returns the number that v counts as. Booleans and the words on/off,
+// Float returns the number that v counts as, if it counts as one. Booleans and the words on/off,
 // true/false, open/closed and online/offline, in any case, count as 1 and 0.
 func (v Value) Float() (float64, bool) {
 	if v.Kind != Text {
@@ -68,7 +68,7 @@ func switchState(word string) (float64, bool) {
 	return 0, false
 }
 
-// String spells v as a user would type it.
+// String spells v as a user would type it. No value is "".
 func (v Value) String() string {
 	switch v.Kind {
 	case Number, Integer:
@@ -86,7 +86,7 @@ type Field struct {
 	Value Value
 }
 
-// Fields are the fields of a reading or result. No name occurs twice, and none holds no value.
+// Fields are the fields of a reading or result. No name occurs twice, and each has a value.
 type Fields []Field
 
 // Get returns the named field's value, or no value.
@@ -99,7 +99,8 @@ func (f Fields) Get(name string) Value {
 	return Value{}
 }
 
-// Set adds or replaces a field in place, as append does. No value removes the field.
+// Set adds or replaces a field, and returns the list, which shares memory with f as that of append does.
+// Setting no value removes the field.
 func (f Fields) Set(name string, v Value) Fields {
 	for i := range f {
 		if f[i].Name != name {

@@ -15,7 +15,7 @@ const (
 	fingerprintsToAGeneration = 1 << 19
 )
 
-// fingerprints are what inputs remember of each topic or source, to know a repeat when they see one.
+// fingerprints are the hashes that inputs keep of each topic or source, to know a repeat when they see one.
 type fingerprints struct {
 	recent     map[uint64]uint64
 	generation uint32

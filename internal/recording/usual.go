@@ -67,6 +67,3 @@ func skipCount(s, member string) string {
 	}
 	return s[end:]
 }
-
-// isNull reports whether n is null itself. A payload such as NaN, which parses as a null, keeps its text.
-func isNull(n *document.Node) bool { return n.Kind == document.Null && n.Text == "null" }

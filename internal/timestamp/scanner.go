@@ -117,17 +117,6 @@ func (s *scanner) zone(c *civil) {
 	}
 }
 
-// setOffset reports whether there is such an offset.
-func (c *civil) setOffset(sign byte, hours, minutes int) bool {
-	if hours > 23 || minutes > 59 {
-		return false
-	}
-	if c.offset, c.hasOffset = hours*3600+minutes*60, true; sign == '-' {
-		c.offset = -c.offset
-	}
-	return true
-}
-
 func (s *scanner) zoneName(c *civil) {
 	switch word := s.word(); {
 	case word == "Z" || word == "z" || strings.EqualFold(word, "UTC") || strings.EqualFold(word, "GMT"):

@@ -1,0 +1,72 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"edged/internal/document"
+)
+
+var (
+	errSize      = errors.New("the payload is too large")
+	errExpansion = errors.New("its names and tags, repeated for every value, are too large")
+)
+
+// pastLimit reports whether err is about a limit, which ends the whole message.
+func pastLimit(err error) bool {
+	return errors.Is(err, document.ErrValues) || errors.Is(err, document.ErrDepth) || errors.Is(err, errSize) || errors.Is(err, errExpansion)
+}
+
+// explain words an error as a reason, with the name of the limit if it is about one.
+func (d *decoder) explain(err error) string {
+	switch {
+	case errors.Is(err, document.ErrValues):
+		return fmt.Sprintf("the payload has more than %d values: raise limits.message_values, or send less at a time", d.limits.Values)
+	case errors.Is(err, document.ErrDepth):
+		return fmt.Sprintf("the payload is nested more than %d levels deep: raise limits.message_depth", d.limits.Depth)
+	case pastLimit(err):
+		return fmt.Sprintf("%v for limits.message_size (%d bytes): raise it, or send less at a time", err, d.limits.Bytes)
+	}
+	return err.Error()
+}
+
+func (d *decoder) reject(reason, part string) {
+	if d.streaming {
+		reason = fmt.Sprintf("line %d: %s", d.src.line+1, reason)
+	}
+	d.outcomes++
+	d.host.Reject(reason, document.Bytes(part))
+}
+
+// settle ends one record of a payload, which is rejected if err is not nil.
+// It returns the error that must end the whole message, if there is one.
+func (d *decoder) settle(err error, part string) error {
+	if err != nil {
+		// A bad record counts as a value, which bounds the rejects of one message.
+		if d.tree.Left--; d.tree.Left < 0 && !pastLimit(err) {
+			err = document.ErrValues
+		}
+		if pastLimit(err) && !d.streaming {
+			return err
+		}
+		d.reject(d.explain(err), strings.TrimRight(part, padding))
+	}
+	if d.streaming {
+		if d.outcomes == 0 {
+			d.host.Count(Empty)
+		}
+		d.renew()
+		d.batch.tidy()
+	}
+	return nil
+}
+
+// skip counts something that gives no reading, so that its message is not taken for empty as well.
+func (d *decoder) skip(n Note) {
+	d.outcomes++
+	d.host.Count(n)
+}
+
+// sample quotes the start of a user's text for a reason.
+func sample(s string) string { return fmt.Sprintf("%.60q", s) }

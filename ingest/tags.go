@@ -1,0 +1,83 @@
+package ingest
+
+import (
+	"strconv"
+
+	"edged/internal/document"
+	"edged/stream"
+)
+
+// capture takes the tags, and the name for fields, from a topic that p matches.
+func (d *decoder) capture(p *pattern, topic string) {
+	rest, level := topic, 0
+	for _, c := range p.captures {
+		for ; level < c.level; level++ {
+			rest = rest[min(levelEnd(rest)+1, len(rest)):]
+		}
+		text := rest
+		if !c.tail {
+			text = rest[:levelEnd(rest)]
+		}
+		d.captured(c.name, text)
+	}
+	if p.unnamed {
+		d.addTag(topicTag, topic)
+	}
+}
+
+func (d *decoder) captured(name, text string) {
+	switch {
+	case name != fieldCapture:
+		d.addTag(name, text)
+	case d.prefix == "" || text == "":
+		d.prefix += text
+	default:
+		d.prefix = d.tree.Join(d.prefix, "_", text)
+	}
+}
+
+// tagText spells a node for a tag. A nested one keeps its source, so that two sources stay two.
+func (d *decoder) tagText(node int) string {
+	n := &d.tree.Nodes[node]
+	if n.Nested() {
+		return n.Text
+	}
+	return n.Spelling()
+}
+
+// addTag never overwrites, because two series would become one: a name that is taken gets a number.
+func (d *decoder) addTag(name, text string) {
+	const most = 256 // tags of one reading; each is compared with all before it
+	if len(d.tags) >= most {
+		d.budget = -1
+		return
+	}
+	free := name
+	for i, n := 0, 2; i < len(d.tags); i++ {
+		if d.tags[i].Name != free {
+			continue
+		}
+		if d.tags[i].Value == text && free == name {
+			return
+		}
+		free, i = name+"_"+strconv.Itoa(n), -1
+		n++
+	}
+	d.tags = append(d.tags, stream.Tag{Name: free, Value: text})
+}
+
+// sealTags returns the element's tags in canonical form. They last until the batch is reset.
+func (d *decoder) sealTags() stream.Tags {
+	b := &d.batch
+	start := len(b.tags)
+	b.order = append(b.order[:0], d.tags...)
+	b.tags = stream.AppendTags(b.tags, b.order)
+	if tags := stream.Tags(document.View(b.tags[start:])); tags != b.sealed {
+		b.sealed = tags
+		d.budget -= len(tags)
+	} else {
+		b.tags = b.tags[:start]
+		d.budget -= len(tags) / 16 // they take time but no room
+	}
+	return b.sealed
+}
