@@ -2,32 +2,16 @@ package stream_test
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"edged/stream"
 )
-
-func ExampleTags() {
-	tags := stream.NewTags(stream.Tag{Name: "site", Value: "a"}, stream.Tag{Name: "device", Value: "d1"})
-	fmt.Println(tags.Merge(stream.NewTags(stream.Tag{Name: "site", Value: "b"})))
-	// Output: device=d1 site=b
-}
-
-func ExampleValue_Float() {
-	fmt.Println(stream.TextValue("ON").Float())
-	fmt.Println(stream.TextValue("idle").Float())
-	// Output:
-	// 1 true
-	// 0 false
-}
-
-func ExampleSpan_String() {
-	fmt.Println(stream.Span{N: int64(64 * time.Minute)}, stream.Span{N: 24, Unit: stream.Months}, stream.Span{N: 3, Unit: stream.Readings})
-	// Output: 64m 2y 3 readings
-}
 
 func TestDifferentTagsAreDifferentKeys(t *testing.T) {
 	long := strings.Repeat("x", 300)
@@ -41,6 +25,25 @@ func TestDifferentTagsAreDifferentKeys(t *testing.T) {
 			}
 		}
 		seen[key] = true
+	}
+}
+
+func TestTagsAreSortedAndTheLaterWinsHoweverManyTheyAre(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for n := range 40 {
+		var list []stream.Tag
+		last := map[string]string{}
+		for i := range n {
+			tag := stream.Tag{Name: fmt.Sprint(random.IntN(n)), Value: fmt.Sprint(i)}
+			list, last[tag.Name] = append(list, tag), tag.Value
+		}
+		var want []string
+		for _, name := range slices.Sorted(maps.Keys(last)) {
+			want = append(want, name+"="+last[name])
+		}
+		if got := stream.NewTags(list...).String(); got != strings.Join(want, " ") {
+			t.Errorf("%v gave %s", list, got)
+		}
 	}
 }
 

@@ -28,15 +28,17 @@ func TestDecode(t *testing.T) {
 	}
 }
 
-// A file that trickles in gives what the same bytes give at once, and that is UTF-8.
+// A file, whether it trickles in or not, gives what the same bytes give as a message, and that is UTF-8.
 func FuzzReader(f *testing.F) {
 	for text := range examples {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		got, err := io.ReadAll(io.LimitReader(NewReader(iotest.OneByteReader(strings.NewReader(text))), 1<<20))
-		if want := Decode([]byte(text), new([]byte)); !Gzipped([]byte(text)) && (err != nil || string(got) != string(want) || !utf8.Valid(got)) {
-			t.Fatalf("got %q, %v; want %q", got, err, want)
+		for _, file := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text)), iotest.DataErrReader(strings.NewReader(text))} {
+			got, err := io.ReadAll(io.LimitReader(NewReader(file), 1<<20))
+			if want := Decode([]byte(text), new([]byte)); !Gzipped([]byte(text)) && (err != nil || string(got) != string(want) || !utf8.Valid(got)) {
+				t.Fatalf("got %q, %v; want %q", got, err, want)
+			}
 		}
 	})
 }

@@ -123,3 +123,20 @@ func FuzzUsualLine(f *testing.F) {
 		}
 	})
 }
+
+func TestAMessageAllocatesNothing(t *testing.T) {
+	const runs = 100
+	for _, line := range []string{
+		`{"tst":"2026-03-14T10:26:55.120000+0100","topic":"a","qos":0,"retain":0,"payloadlen":7,"payload":"{\"v\":1}"}`,
+		`{"tst":"2026-03-14T09:26:55Z","topic":"a","payload":{"v":[1]}}`, `{"topic":"a","payload":1}`, `a/b {"v":1}`,
+	} {
+		r := NewReader(strings.NewReader(strings.Repeat(line+"\n", runs+1)), time.UTC)
+		if n := testing.AllocsPerRun(runs, func() {
+			if _, err := r.Next(); err != nil {
+				t.Fatal(err)
+			}
+		}); n > 0 {
+			t.Errorf("%s: %v allocations", line, n)
+		}
+	}
+}
