@@ -123,9 +123,9 @@ func descend(t *document.Tree, node int, text string, loose bool) int {
 	if kind == document.Array {
 		return descendArray(t, node, text, loose)
 	}
-	found := -1
-	for c, end := node+1, t.Next(node); c < end; c = t.Next(c) {
-		key := t.Nodes[c].Key
+	found, nodes := -1, t.Nodes[:t.Next(node)]
+	for c := node + 1; c < len(nodes); c = int(nodes[c].End) {
+		key := nodes[c].Key
 		n := len(key)
 		if loose {
 			n = loosePrefix(key, text)
