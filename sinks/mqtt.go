@@ -38,6 +38,7 @@ func readMQTT(s stream.Setting, spec *Spec, scope Scope) destination {
 	}
 	m.readBroker(s, brokers)
 	m.topic = encode.ReadTopic(s.Need("topic", `"agg/{pipeline}/{device}"`), scope.Pipelines, scope.LevelTags)
+	spec.Tags = m.topic.Tags()
 	if qos := s.Key("qos"); qos.Shape() != stream.Absent {
 		m.qos = byte(qos.Int(0, 2))
 	}

@@ -22,6 +22,7 @@ type Spec struct {
 	MaxAge     time.Duration // a result that has waited longer is dropped; 0: never
 	Revisions  bool          // false: it wants each window once, so neither partial results nor corrections
 	Overwrites bool          // a result that is written twice is held once, so a copy may go ahead of a backlog
+	Tags       []string      // that its templates name
 
 	destination destination
 	digest      [sha256.Size]byte               // of the settings, secrets and certificates
@@ -60,6 +61,7 @@ func Read(name string, s stream.Setting, scope Scope) *Spec {
 		default:
 			spec.Kind = kind.key
 			spec.destination = kind.read(settings, spec, scope)
+			spec.Tags = append(spec.Tags, encode.ReadMeasurement(settings).Tags()...)
 			spec.readDelivery(settings)
 		}
 	}

@@ -249,6 +249,20 @@ sinks: {back: {mqtt: {broker: local, topic: "sensors/{device}"}}, idle: {file: {
 	}
 }
 
+func TestAMisspeltTagInATemplateIsWarnedOf(t *testing.T) {
+	c := parse(t, "edged.yaml", `
+tags: {gateway: g}
+inputs: {sensors: {topic: sensors/+site/+device}}
+pipelines: {sites: {from: sensors, by: [site]}, all: {from: sensors, to: up}}
+sinks:
+  up: {mqtt: {broker: local, topic: "agg/{gateway}/{pipeline}/{device}/{level}/{stie}"}}
+  copy: {file: {path: x, format: line, measurement: "{site}{device}"}}
+`)
+	if len(c.Warnings) != 2 || !strings.Contains(c.Warnings[0], "up has the tag stie") || !strings.Contains(c.Warnings[1], "copy has the tag device") {
+		t.Errorf("%q", c.Warnings)
+	}
+}
+
 func TestAnInputForFilesNeedsNoBroker(t *testing.T) {
 	c := parse(t, "edged.yaml", `
 brokers: {a: {url: "tcp://a"}, b: {url: "tcp://b"}}

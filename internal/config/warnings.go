@@ -2,8 +2,10 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"edged/internal/engine"
 	"edged/internal/store"
 	"edged/internal/term"
 	"edged/sinks"
@@ -45,6 +47,11 @@ func (c *Config) warnings() []string {
 		if !fed[sink.Name] && len(fed) > 0 {
 			warn("no pipeline sends to the sink %s; name it in a pipeline's `to`", sink.Name)
 		}
+		for _, tag := range sink.Tags {
+			if fed[sink.Name] && !c.sendsTag(sink.Name, tag) {
+				warn("no result that goes to the sink %s has the tag %s, so {%[2]s} will always be _; check its spelling", sink.Name, tag)
+			}
+		}
 	}
 	if c.Limits.Memory < leastMemory {
 		warn("limits.memory is below the %s or so that edged needs for itself", term.Size(leastMemory))
@@ -53,6 +60,13 @@ func (c *Config) warnings() []string {
 		warn("limits.disk counts as %s, the least that the store can keep to", term.Size(store.MinDisk))
 	}
 	return warnings
+}
+
+// sendsTag reports whether a result for a sink may have a tag. Any may have `level`, once it has been coarsened.
+func (c *Config) sendsTag(sink, tag string) bool {
+	return tag == "level" || c.Plan.Tags.Get(tag) != "" || slices.ContainsFunc(c.Plan.Pipelines, func(p *engine.Pipeline) bool {
+		return !p.LacksTag(tag) && slices.Contains(c.Receivers(p), sink)
+	})
 }
 
 // hides reports whether every topic that an input's filter matches would be taken for the sink's own.

@@ -29,6 +29,16 @@ func (p part) of(r *stream.Result) string {
 	}
 }
 
+// Tags lists the tags that t names.
+func (t Template) Tags() (names []string) {
+	for _, p := range t {
+		if p.tag != "" {
+			names = append(names, p.tag)
+		}
+	}
+	return names
+}
+
 // readTemplate returns nil if s is absent.
 func readTemplate(s stream.Setting) Template {
 	if s.Shape() == stream.Map {

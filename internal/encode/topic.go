@@ -114,3 +114,6 @@ func (p part) appendEnds(ends []int, topic string, from int, pipelines []string)
 	}
 	return ends
 }
+
+// Tags lists the tags that t names.
+func (t Topic) Tags() []string { return t.parts.Tags() }

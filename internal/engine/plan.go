@@ -66,6 +66,11 @@ func (p *Pipeline) Derives(field string) bool {
 	return slices.ContainsFunc(p.derive, func(f formula) bool { return f.name == field })
 }
 
+// LacksTag reports whether the configuration shows that no result has a tag, the gateway's own apart.
+func (p *Pipeline) LacksTag(name string) bool {
+	return p.tags.complete && !slices.Contains(p.tags.names, name)
+}
+
 // planner reads pipelines, each after those that it reads.
 type planner struct {
 	zone     *time.Location

@@ -135,8 +135,8 @@ func (e *exposition) store(s *Store) {
 	e.family("store_free_bytes", "Free space above the reserve; -1 if unknown.").count(s.Free)
 	e.family("store_rejects", "Rejects kept.").count(s.Rejects)
 	e.family("store_losses", "Damage found and set aside.").count(int64(len(s.Losses)))
-	e.family("history_bytes", "Size of revision history.").count(s.HistoryBytes)
-	e.family("history_reach_seconds", "How far back revision history goes.").sample(float64(s.HistoryReach))
+	e.family("revision_history_bytes", "Size of revision history.").count(s.HistoryBytes)
+	e.family("revision_history_reach_seconds", "How far back revision history goes.").sample(float64(s.HistoryReach))
 	l := s.Ladder
 	e.family("ladder_total", "What was given up to stay within the disk limit.").by("step", map[string]int64{
 		"history_shed": l.History, "rejects_dropped": l.Rejects, "series_forgotten": l.Series,

@@ -164,9 +164,9 @@ type Store struct {
 	Limit int64  `json:"limit_bytes"`
 	Free  int64  `json:"free_bytes"` // on the file system, less the reserve; -1 if unknown
 
-	Rejects      int64   `json:"rejects"`               // kept
-	HistoryBytes int64   `json:"history_bytes"`         // kept so that late readings can revise their windows
-	HistoryReach Seconds `json:"history_reach_seconds"` // how far back it goes: the shortest reach among the pipelines that keep any
+	Rejects      int64   `json:"rejects"`                        // kept
+	HistoryBytes int64   `json:"revision_history_bytes"`         // kept so that late readings can revise their windows
+	HistoryReach Seconds `json:"revision_history_reach_seconds"` // how far back it goes: the shortest reach among the pipelines that keep any
 
 	Ladder Ladder `json:"ladder"`
 	Losses []Loss `json:"losses"`

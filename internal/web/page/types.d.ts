@@ -23,7 +23,7 @@ export interface Status {
   intake: { messages_per_second: number; sync_seconds: number };
   sources: { silent: Source[] | null; skewed: Source[] | null };
   memory: { used_bytes: number; limit_bytes: number; cached_series: number };
-  store: { used_bytes: number; limit_bytes: number; rejects: number; history_reach_seconds: number; ladder: Record<string, number> };
+  store: { used_bytes: number; limit_bytes: number; rejects: number; revision_history_reach_seconds: number; ladder: Record<string, number> };
 }
 export interface Reject {
   arrival: string; stage: string; name: string; reason: string; topic?: string; payload?: string; payload_base64?: string; clipped?: boolean;
