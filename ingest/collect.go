@@ -12,8 +12,8 @@ import (
 // bareField names a value that has no name of its own.
 const bareField = "value"
 
-// collect gathers the element's fields.
-func (d *decoder) collect(element int) error {
+// collectAnew gathers the element's fields.
+func (d *decoder) collectAnew(element int) error {
 	if len(d.layout.fields) == 0 {
 		if slices.Contains(d.used, element) { // `each` has stepped onto the time or a tag
 			return nil
@@ -77,6 +77,9 @@ func (d *decoder) flatten(parent int) error {
 
 // field adds the value of node, a child of parent.
 func (d *decoder) field(name string, node, parent int) error {
+	if d.known.listing {
+		d.known.leaves = append(d.known.leaves, leaf{keep(name), node, parent})
+	}
 	if name == "" {
 		name = bareField
 	}

@@ -67,6 +67,36 @@ func FuzzJSON(f *testing.F) {
 	}, fleetJSON, `{"fs":2,"d":{"x":[1,2],"y":{"value":"1,5"}}}`, `{"a":[{"id":"x","v":[1],"q":true},{"done":true}]}`, "[{\"ts\":\"14.03.26 9:00\",\"a\":nan}]\n{", "21,5", wide("\ufeff1"), zipped("{}"))
 }
 
+// What an input has worked out from earlier messages changes nothing: a message gives what it gives to a new input.
+func FuzzMessagesInARow(f *testing.F) {
+	payloads := []string{
+		`{"a":1,"b":2}`, `{"a":null,"b":"1,234"}`, `{"a":3,"a":4}`, `{"b":5,"a":6}`, `{"a":{"b":1},"a_b":2}`, `{"a":{"b":null},"a_b":2}`,
+		`{"a_b":3,"a_b_2":4,"a_b":5}`, `{"ts":1773480413,"id":"x","a":[1,{"b":2}]}`, `{"ts":"soon","id":7,"a":[3,{"b":4}]}`,
+		`[{"a":1,"ts":1773480413},{"ts":1773480414,"a":2}]`, `{"a":1,"b":2} {"b":2,"a":3}`, `{"a":1,"b":2`,
+	}
+	for i, first := range payloads {
+		for _, next := range payloads[max(i-2, 0):min(i+3, len(payloads))] {
+			f.Add(first, next)
+		}
+	}
+	f.Fuzz(func(t *testing.T, first, next string) {
+		const enough = 11 // for a document's outline to be drawn and then used
+		for _, keys := range []string{"", "time: ts, without_time: arrival, tags: [id]", "fields: [a, b], where: id != 7 || b > 0"} {
+			used := input(t, keys)
+			for _, payload := range [...]string{first, next} {
+				want := newTranscript()
+				want.send(input(t, keys), "t", payload)
+				for range enough {
+					got := newTranscript()
+					if got.send(used, "t", payload); !slices.Equal(got.lines, want.lines) || !slices.Equal(got.parts, want.parts) {
+						t.Fatalf("%s: got %q, want %q", keys, got.lines, want.lines)
+					}
+				}
+			}
+		}
+	})
+}
+
 func FuzzCSV(f *testing.F) {
 	fuzzInputs(f, []string{csvKeys + ", tags: [id]", "format: csv", "format: csv, columns: [a, b, c], decimal: comma"},
 		"Title\n\ntime;id;v\r\n14.03.2026 09:00;a;1.234,5\r\n", "sep=|\na|b\n\"1\"\"\"|=\"2\"", "\"time\",\"id\"\n\"1\",1773480413,x\n", "#a,b\n1,2,3\n")

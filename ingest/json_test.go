@@ -145,19 +145,3 @@ func TestJSONFiles(t *testing.T) {
 		{"CSV by mistake", "", "time,v\n1,2\n", "reject format to csv"},
 	}, (*transcript).sendFile)
 }
-
-func TestAMessageOwesNothingToTheOneBefore(t *testing.T) {
-	payloads := []string{
-		`{"a":1,"b":2}`, `{"a":3,"a":4}`, `{"b":5,"a":6}`, `{"a":7,"b":null,"c":"x"}`, `{"a":{"b":1},"a_b":2}`, `{"a_b":3,"a_b_2":4,"a_b":5}`,
-		`{"a_b":6,"a":{"b":7},"a_b_2":8}`, `{"a":"9","b":[1]}`, `{"a":1,"b":2} {"a":2,"b":3}`, `{"a":1,"b":2`,
-	}
-	for _, first := range payloads {
-		for _, next := range payloads {
-			used, got, want := input(t, ""), newTranscript(), newTranscript()
-			newTranscript().send(used, "t", first)
-			got.send(used, "t", next)
-			want.send(input(t, ""), "t", next)
-			got.expect(t, want.lines...)
-		}
-	}
-}

@@ -34,7 +34,7 @@ func (d *decoder) readMetrics() error {
 			t.Nodes[to].Key = rest[0].name
 		}
 		t.Close(root, "")
-		if err := d.read(record{root, first.time, first.timed}); err != nil {
+		if err := d.read(record{root: root, time: first.time, timed: first.timed}); err != nil {
 			return err
 		}
 		t.Nodes = t.Nodes[:root]

@@ -71,6 +71,7 @@ type Tree struct {
 	arena []byte
 
 	outline   outline
+	fitted    bool // the first document fits it
 	outlining bool // the document being parsed is to be the next outline
 }
 

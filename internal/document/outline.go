@@ -15,6 +15,7 @@ type outline struct {
 	nested []extent
 	values int    // that the document counts as
 	fixed  []byte // backs the pieces and the keys
+	number uint64 // counts the outlines that have been drawn
 	misses uint8  // documents in a row that did not fit, plus one
 
 	spans []span // of each node of the document that is being outlined
@@ -63,14 +64,23 @@ func (o *outline) size() int {
 	return cap(o.nodes)*int(unsafe.Sizeof(Node{})+unsafe.Sizeof(piece{})+unsafe.Sizeof(extent{})+unsafe.Sizeof(span{})) + cap(o.fixed)
 }
 
+// Outline returns a number for the JSON document just parsed at root. Two documents of one tree with
+// the same number have the same keys and nesting, node for node. The number 0 says nothing.
+func (t *Tree) Outline(root int) uint64 {
+	if root > 0 || !t.fitted {
+		return 0
+	}
+	return t.outline.number
+}
+
 // parseFirst parses a document into an empty tree, by the outline if it fits.
 func (t *Tree) parseFirst(text string) (int, error) {
 	o, arena, left := &t.outline, len(t.arena), t.Left
 	if n, ok := t.fill(text); ok {
-		o.misses = 1
+		o.misses, t.fitted = 1, true
 		return n, nil
 	}
-	t.Nodes, t.arena, t.Left = t.Nodes[:0], t.arena[:arena], left
+	t.Nodes, t.arena, t.Left, t.fitted = t.Nodes[:0], t.arena[:arena], left, false
 	t.outlining, o.spans = o.misses%outlineEvery == 0, o.spans[:0]
 	n, err := t.values(text, skipSpace(text, 0), 0, 0)
 	if o.misses++; t.outlining && err == nil && t.Nodes[0].Nested() && n <= outlineBytes {
@@ -119,6 +129,7 @@ func (t *Tree) note(node, start, end int) {
 // draw makes the outline of a document whose spans have been noted.
 func (o *outline) draw(text string, nodes []Node, values int) {
 	o.nodes, o.pieces, o.nested, o.fixed, o.values = o.nodes[:0], o.pieces[:0], o.nested[:0], o.fixed[:0], values
+	o.number++
 	from := 0
 	for i, n := range nodes {
 		o.nodes = append(o.nodes, Node{Key: o.keep(n.Key), End: n.End})

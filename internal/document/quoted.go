@@ -8,6 +8,10 @@ import (
 	"unicode/utf8"
 )
 
+// ParseString reads the JSON string that starts text with its opening quote, and returns how many bytes it took.
+// It adds no node, and the string is lent as a node's are.
+func (t *Tree) ParseString(text string) (s string, n int, err error) { return t.quoted(text, 0) }
+
 // quoted reads the JSON string whose opening quote is at the given place.
 func (t *Tree) quoted(text string, at int) (s string, next int, err error) {
 	if end := plainEnd(text, at+1); byteAt(text, end) == '"' {

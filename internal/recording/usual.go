@@ -31,18 +31,26 @@ func (r *Reader) readUsual(line string) bool {
 	if !strings.HasPrefix(rest, `,"payload":`) {
 		return false
 	}
-	rest = rest[len(`,"payload":`):]
-	const values = 10_000 // a payload with more, or nested deeply, is left to parseJSON
-	r.payload.Reset(values)
-	n, err := r.payload.ParseJSON(rest)
-	if err != nil || rest[n:] != "}\n" && rest[n:] != "}\r\n" {
+	payload, rest, ok := r.cutPayload(rest[len(`,"payload":`):])
+	if !ok || rest != "}\n" && rest != "}\r\n" {
 		return false
 	}
-	r.sawJSON, r.message = true, stream.Message{Topic: topic, Retained: retained}
-	if payload := &r.payload.Nodes[0]; !isNull(payload) {
-		r.message.Payload = document.Bytes(payload.Text)
-	}
+	r.sawJSON, r.message = true, stream.Message{Topic: topic, Payload: payload, Retained: retained}
 	return r.arrival(tst) == nil
+}
+
+// cutPayload reads the value that starts s. One that is very large, or nested very deeply, is left to parseJSON.
+func (r *Reader) cutPayload(s string) (payload []byte, rest string, ok bool) {
+	const values = 10_000
+	if r.payload.Reset(values); strings.HasPrefix(s, `"`) {
+		text, n, err := r.payload.ParseString(s)
+		return document.Bytes(text), s[n:], err == nil
+	}
+	n, err := r.payload.ParseJSON(s)
+	if err == nil && !isNull(&r.payload.Nodes[0]) {
+		payload = document.Bytes(r.payload.Nodes[0].Text)
+	}
+	return payload, s[n:], err == nil
 }
 
 // cutText cuts s around its first quote. Without one, nothing is left.
