@@ -103,10 +103,8 @@ func (d *decoder) field(name string, node, parent int) error {
 			return nil
 		}
 	}
-	d.origins[at].parent = parent
-	d.fields.list = append(d.fields.list, stream.Field{})
-	f := &d.fields.list[at]
-	f.Name, f.Value = d.origins[at].name, value
+	o := &d.origins[at]
+	o.parent, d.fields.list = parent, append(d.fields.list, stream.Field{Name: o.name, Value: value})
 	return nil
 }
 

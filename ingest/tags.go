@@ -9,16 +9,18 @@ import (
 
 // capture takes the tags, and the name for fields, from a topic that p matches.
 func (d *decoder) capture(p *pattern, topic string) {
-	rest, level := topic, 0
-	for _, c := range p.captures {
+	start, level := 0, 0
+	for i := range p.captures {
+		c := &p.captures[i]
 		for ; level < c.level; level++ {
-			rest = rest[min(levelEnd(rest)+1, len(rest)):]
+			start = levelEnd(topic, start) + 1
 		}
-		text := rest
+		end := len(topic)
 		if !c.tail {
-			text = rest[:levelEnd(rest)]
+			end = levelEnd(topic, start)
 		}
-		d.captured(c.name, text)
+		d.captured(c.name, topic[min(start, end):end])
+		start, level = end+1, level+1
 	}
 	if p.unnamed {
 		d.addTag(topicTag, topic)

@@ -48,8 +48,7 @@ func (t *trie) child(level string) *trie {
 
 // match fills found, which must be empty, with the numbers of the filters that match, ascending and each once.
 func (t *trie) match(topic string, found []int) []int {
-	// MQTT keeps topics such as $SYS from filters that start with a wildcard.
-	found = t.walk(topic, !strings.HasPrefix(topic, "$"), found)
+	found = t.walk(topic, 0, found)
 	if len(found) > 1 {
 		slices.Sort(found)
 		found = slices.Compact(found)
@@ -57,31 +56,38 @@ func (t *trie) match(topic string, found []int) []int {
 	return found
 }
 
-func (t *trie) walk(topic string, wild bool, found []int) []int {
-	for ; t != nil; wild = true {
-		if wild && t.tail != nil {
-			found = append(found, t.tail...)
-		}
-		end := levelEnd(topic)
-		exact, one := t.only, t.one
-		if exact == nil && t.literal != nil {
-			exact = t.literal[topic[:end]]
-		} else if topic[:end] != t.first {
-			exact = nil
-		}
+// walk follows topic from the level at start.
+func (t *trie) walk(topic string, start int, found []int) []int {
+	// MQTT keeps topics such as $SYS from filters that start with a wildcard.
+	for wild := start > 0 || !strings.HasPrefix(topic, "$"); t != nil; wild = true {
+		end := levelEnd(topic, start)
+		exact, one := t.next(topic[start:end]), t.one
 		if !wild {
 			one = nil
+		} else if t.tail != nil {
+			found = append(found, t.tail...)
 		}
 		if end == len(topic) {
 			return one.ending(exact.ending(found))
 		}
-		if topic, t = topic[end+1:], exact; exact == nil {
+		if start, t = end+1, exact; exact == nil {
 			t = one
 		} else if one != nil {
-			found = one.walk(topic, true, found)
+			found = one.walk(topic, start, found)
 		}
 	}
 	return found
+}
+
+// next returns the node after a literal level, or nil.
+func (t *trie) next(level string) *trie {
+	switch {
+	case t.only == nil && t.literal != nil:
+		return t.literal[level]
+	case level == t.first:
+		return t.only
+	}
+	return nil
 }
 
 // ending appends the filters that match a topic which ends at t.
@@ -92,10 +98,12 @@ func (t *trie) ending(found []int) []int {
 	return append(append(found, t.ends...), t.tail...)
 }
 
-// levelEnd returns the length of a topic's first level. Levels are too short for strings.IndexByte to pay.
-func levelEnd(topic string) (end int) {
-	for end < len(topic) && topic[end] != '/' {
-		end++
+// levelEnd returns the end of the level at start. Levels are too short for strings.IndexByte to pay.
+func levelEnd(topic string, start int) int {
+	for ; uint(start) < uint(len(topic)); start++ {
+		if topic[start] == '/' {
+			return start
+		}
 	}
-	return end
+	return len(topic)
 }
