@@ -44,6 +44,7 @@ type tree struct {
 	memID, logID       int   // the newest write-ahead log and value log
 	mem, vlog          claim // in those two
 	unflushed          int64 // room for the largest write-ahead log found at Open
+	turns              turns
 	upkeep
 }
 
@@ -54,7 +55,7 @@ func newTree(f *folder, durable bool) *tree {
 
 func (t *tree) options() badger.Options {
 	o := badger.DefaultOptions(t.path(treeDir))
-	o.Logger, o.MetricsEnabled, o.BypassLockGuard = badgerLog{t.folder}, false, true
+	o.Logger, o.MetricsEnabled, o.BypassLockGuard = badgerLog{t.folder, &t.turns}, false, true
 	o.SyncWrites, o.DetectConflicts = t.durable, false
 	o.Compression, o.BlockCacheSize = options.None, 0
 	o.MemTableSize, o.NumMemtables = t.size.memtable, 1

@@ -29,8 +29,11 @@ func (t *tree) noteLogs() error {
 	return durable.SyncFolder(t.path(treeDir))
 }
 
-// badgerLog notices the failures of Badger's own goroutines, which only log them.
-type badgerLog struct{ *folder }
+// badgerLog notices the failures of Badger's own goroutines, which only log them, and makes them take turns.
+type badgerLog struct {
+	*folder
+	turns *turns
+}
 
 func (l badgerLog) Errorf(format string, args ...any) {
 	for _, failure := range [...]string{"flush", "sync", "deleting"} {
@@ -47,8 +50,13 @@ func (l badgerLog) Warningf(format string, args ...any) {
 	}
 }
 
-func (badgerLog) Infof(string, ...any)  {}
-func (badgerLog) Debugf(string, ...any) {}
+func (badgerLog) Infof(string, ...any) {}
+
+func (l badgerLog) Debugf(format string, args ...any) {
+	if format == builtTable && args[1] != 0 { // a table without keys is not written
+		l.turns.take(l.folder)
+	}
+}
 
 // treeFiles are the numbers of Badger's files, ascending.
 type treeFiles struct{ mems, logs, tables []int }

@@ -91,7 +91,10 @@ func (t *tree) flatten() (err error) {
 	t.forgetVersions()
 	t.deleted = 0
 	t.written.Add(size)
-	return t.db.Flatten(1)
+	if err := t.db.Flatten(1); err != nil || t.background.Load() || size <= t.size.memtable {
+		return err
+	}
+	return t.reopen(false, nil) // Badger would keep a buffer for each table for many seconds
 }
 
 // reopen closes Badger, which turns its memtable into a table, removes the given value logs and opens it again.
