@@ -61,8 +61,8 @@ func endThrift() {
 func engineShare(memory int64) int64 { return max(memory-24<<20, memory/4) / 2 }
 func queueShare(memory int64) int64  { return memory / 32 }
 
-// A cacheSize chooses how much of its share the engine gets. Once the series far outnumber those that
-// fit, most readings go to the disk whatever the size, and Badger's garbage needs the room more.
+// A cacheSize chooses how much of its share the engine gets. Once the series outnumber those that
+// fit, readings go to the disk whatever the size, and Badger's compactions need the room more.
 type cacheSize struct {
 	whole int64
 	fit   uint64 // the most series that have been in memory at once
@@ -76,7 +76,7 @@ func (c *cacheSize) choose(pipelines []engine.PipelineAccount) int64 {
 		series, cached = series+p.Series, cached+p.Cached
 	}
 	c.fit = max(c.fit, cached)
-	c.cut = series > c.fit+c.fit/2 || c.cut && series > c.fit
+	c.cut = series > c.fit+c.fit/8 || c.cut && series > c.fit
 	c.swamped = series > 3*c.fit || c.swamped && series > 2*c.fit
 	switch {
 	case c.swamped:
