@@ -70,7 +70,7 @@ func FuzzJSON(f *testing.F) {
 // What an input has worked out from earlier messages changes nothing: a message gives what it gives to a new input.
 func FuzzMessagesInARow(f *testing.F) {
 	payloads := []string{
-		`{"a":1,"b":2}`, `{"a":null,"b":"1,234"}`, `{"a":3,"a":4}`, `{"b":5,"a":6}`, `{"a":{"b":1},"a_b":2}`, `{"a":{"b":null},"a_b":2}`,
+		`{"a":1,"b":2}`, `{"a":"1,234","b":null}`, `{"a":3,"a":4}`, `{"b":5,"a":6}`, `{"a":{"b":1},"a_b":2}`, `{"a":{"b":null},"a_b":2}`,
 		`{"a_b":3,"a_b_2":4,"a_b":5}`, `{"ts":1773480413,"id":"x","a":[1,{"b":2}]}`, `{"ts":"soon","id":7,"a":[3,{"b":4}]}`,
 		`[{"a":1,"ts":1773480413},{"ts":1773480414,"a":2}]`, `{"a":1,"b":2} {"b":2,"a":3}`, `{"a":1,"b":2`,
 	}

@@ -29,6 +29,7 @@ func Epoch(text string) (stream.Time, bool) {
 }
 
 // usualEpoch is a quick way to read whole seconds or milliseconds of the years 2001 to 2065.
+// A fuzz test holds it equal to parseDecimal.
 func usualEpoch(text string) (t stream.Time, ok bool) {
 	if len(text) != 10 && len(text) != 13 || text[0] != '1' && text[0] != '2' {
 		return 0, false
