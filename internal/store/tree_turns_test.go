@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"testing"
@@ -34,9 +35,8 @@ func TestATurnLastsUntilItsTableIsWholeOrOverdue(t *testing.T) {
 			return time.Since(began)
 		}
 		first := took()
-		table := make([]byte, 100)
-		check(t, os.WriteFile(f.path(tableFile(1)), table, 0o600))
-		time.AfterFunc(longestTurn/4, func() { check(t, os.WriteFile(f.path(tableFile(1)), append(table, 1), 0o600)) })
+		check(t, os.WriteFile(f.path(tableFile(1)), make([]byte, 100), 0o600))
+		time.AfterFunc(longestTurn/4, func() { check(t, os.WriteFile(f.path(tableFile(1)), bytes.Repeat([]byte{1}, 100), 0o600)) })
 		if second, third := took(), took(); first != 0 || second < longestTurn/4 || second > longestTurn/2 || third != longestTurn {
 			t.Errorf("the turns came after %v, %v and %v", first, second, third)
 		}
