@@ -147,6 +147,9 @@ func TestInAHurryTheJournalTakesEntriesBeforeItIsReplayed(t *testing.T) {
 	g.must(g.core.CatchUp())
 	g.must(g.core.Apply(seq, entry))
 	g.expect("1m0s final 3")
+	if n := g.core.Engine().Accounts().Messages; n != 3 {
+		t.Errorf("%d messages of 3 are counted", n)
+	}
 
 	g.options.Settings = g.settings("1h") // which must be in force before any new entry
 	g.must(g.crash())
