@@ -8,7 +8,7 @@ import (
 
 // ordered is the body of windows that depend on the order of readings. It sorts
 // readings within the slack and feeds them to a machine. Only readings move that
-// machine; silence moves a copy, and the ledgers keep the two from saying a thing twice.
+// machine; silence moves a copy, and the logbooks keep the two from saying a thing twice.
 type ordered struct {
 	live    runner
 	waiting deque[waiting] // sorted by time
@@ -22,7 +22,7 @@ type ordered struct {
 	// copy is not saved: it can be made again from the rest.
 	copy *runner
 
-	ledgers []ledger // one for each level; nil while there is nothing to remember
+	logbooks []logbook // one for each level; nil while there is nothing to remember
 }
 
 // A runner is a machine with its place in the stream.
@@ -62,11 +62,11 @@ func (o *ordered) output(d *Driver, run *runner, m mode) *output {
 	return &d.out
 }
 
-func (o *ordered) ledger(sp *Spec, level int) *ledger {
-	for len(o.ledgers) < max(1, len(sp.shape.aligned)) {
-		o.ledgers = append(o.ledgers, ledger{forgotten: stream.Dawn})
+func (o *ordered) logbook(sp *Spec, level int) *logbook {
+	for len(o.logbooks) < max(1, len(sp.shape.aligned)) {
+		o.logbooks = append(o.logbooks, logbook{forgotten: stream.Dawn})
 	}
-	return &o.ledgers[level]
+	return &o.logbooks[level]
 }
 
 func (o *ordered) take(d *Driver, src *source, r *stream.Reading, replaces bool) {
@@ -190,11 +190,11 @@ func (o *ordered) moveLive(d *Driver, to stream.Time) {
 		o.copied = stream.Dawn
 	}
 	empty := true
-	for i := range o.ledgers {
-		empty = o.ledgers[i].prune(o.settled(d, i)) && empty
+	for i := range o.logbooks {
+		empty = o.logbooks[i].prune(o.settled(d, i)) && empty
 	}
 	if empty {
-		o.ledgers = nil
+		o.logbooks = nil
 	}
 }
 
@@ -221,7 +221,7 @@ func (o *ordered) stop(d *Driver, timeEnds bool) {
 	for o.waiting.len() > 0 {
 		o.release(d)
 	}
-	if timeEnds && o.ledgers != nil && d.series.rewound == nil {
+	if timeEnds && o.logbooks != nil && d.series.rewound == nil {
 		// What silence has said must be put right, however far it had gone.
 		o.live.machine.advance(max(o.watermark, d.series.emitted), o.output(d, &o.live, forGood))
 	}

@@ -23,9 +23,9 @@ func (o *ordered) save(w *wire.Writer, series stream.Tags, base stream.Time) {
 		putNear(w, item.Time, base)
 		w.Fields(item.Fields)
 	}
-	w.Len(len(o.ledgers))
-	for i := range o.ledgers {
-		o.ledgers[i].save(w, base)
+	w.Len(len(o.logbooks))
+	for i := range o.logbooks {
+		o.logbooks[i].save(w, base)
 	}
 }
 
@@ -47,8 +47,8 @@ func (o *ordered) load(d *Driver, r *wire.Reader, series stream.Tags, base strea
 		o.waiting.push(item)
 	}
 	for range r.Len() {
-		var l ledger
+		var l logbook
 		l.load(r, base)
-		o.ledgers = append(o.ledgers, l)
+		o.logbooks = append(o.logbooks, l)
 	}
 }

@@ -58,27 +58,27 @@ func (o *output) emit(w window) {
 	if o.mode >= alerting {
 		r.Status = stream.Partial
 	}
-	if o.mode == forGood && o.body.ledgers == nil {
+	if o.mode == forGood && o.body.logbooks == nil {
 		d.send(r, false)
 		return
 	}
-	ledger := o.body.ledger(d.spec, o.level)
+	logbook := o.body.logbook(d.spec, o.level)
 	now := said{digest: digest(r), final: r.Status == stream.Final}
-	before, known := ledger.find(r.Time)
+	before, known := logbook.find(r.Time)
 	if o.mode == forGood {
-		ledger.remove(r.Time)
+		logbook.remove(r.Time)
 	}
 	switch {
 	case known && o.repeats(before, now):
 		return
 	case known:
 		now.revision = before.revision + 1
-	case r.Time <= ledger.forgotten:
+	case r.Time <= logbook.forgotten:
 		now.revision, before.final = d.series.revision+1, true
 	}
 	r.Revision = now.revision
 	if kept := d.send(r, before.final); o.mode != forGood && (kept || now.final) {
-		ledger.put(r.Time, now)
+		logbook.put(r.Time, now)
 	}
 }
 

@@ -9,14 +9,14 @@ import (
 	"edged/stream"
 )
 
-// maxLedger caps a ledger's entries. Beyond it, a window may be sent again as a revision though it has not changed.
-const maxLedger = 4096
+// maxLogbook caps a logbook's entries. Beyond it, a window may be sent again as a revision though it has not changed.
+const maxLogbook = 4096
 
-// A ledger remembers the results that were emitted before their machine closed
+// A logbook remembers the results that were emitted before their machine closed
 // them: by silence, or as partial. When the machine gets there, the same result
 // is not sent again, and a different one is sent as a revision.
-type ledger struct {
-	entries []ledgerEntry
+type logbook struct {
+	entries []logbookEntry
 	// forgotten is the latest time of any entry that was dropped for room.
 	forgotten stream.Time
 }
@@ -28,20 +28,20 @@ type said struct {
 	final    bool
 }
 
-// A ledgerEntry stands for the windows at first, first + step and so on to last, of which the same was said.
+// A logbookEntry stands for the windows at first, first + step and so on to last, of which the same was said.
 // So a long silence, filled with empty windows, takes one entry.
-type ledgerEntry struct {
+type logbookEntry struct {
 	first, last, step stream.Time
 	said
 }
 
 // search returns the index of the first entry that does not end before t, and whether it spans t.
-func (l *ledger) search(t stream.Time) (int, bool) {
+func (l *logbook) search(t stream.Time) (int, bool) {
 	i := sort.Search(len(l.entries), func(i int) bool { return l.entries[i].last >= t })
 	return i, i < len(l.entries) && l.entries[i].first <= t
 }
 
-func (l *ledger) find(t stream.Time) (said, bool) {
+func (l *logbook) find(t stream.Time) (said, bool) {
 	if i, spans := l.search(t); spans && (t-l.entries[i].first)%l.entries[i].step == 0 {
 		return l.entries[i].said, true
 	}
@@ -49,7 +49,7 @@ func (l *ledger) find(t stream.Time) (said, bool) {
 }
 
 // remove takes out the window at t, splitting the entry that spans it, and returns where t belongs.
-func (l *ledger) remove(t stream.Time) int {
+func (l *logbook) remove(t stream.Time) int {
 	i, spans := l.search(t)
 	if !spans {
 		return i
@@ -69,7 +69,7 @@ func (l *ledger) remove(t stream.Time) int {
 	return i
 }
 
-func (l *ledger) put(t stream.Time, s said) {
+func (l *logbook) put(t stream.Time, s said) {
 	i := l.remove(t)
 	if i > 0 {
 		if e := &l.entries[i-1]; e.said == s && (e.first == e.last || t-e.last == e.step) {
@@ -77,15 +77,15 @@ func (l *ledger) put(t stream.Time, s said) {
 			return
 		}
 	}
-	l.entries = slices.Insert(l.entries, i, ledgerEntry{t, t, 1, s})
-	if len(l.entries) > maxLedger {
+	l.entries = slices.Insert(l.entries, i, logbookEntry{t, t, 1, s})
+	if len(l.entries) > maxLogbook {
 		l.forgotten = max(l.forgotten, l.entries[0].last)
 		l.entries = slices.Delete(l.entries, 0, 1)
 	}
 }
 
 // prune forgets the windows before t, which can no longer be emitted, and reports whether that leaves nothing.
-func (l *ledger) prune(t stream.Time) (empty bool) {
+func (l *logbook) prune(t stream.Time) (empty bool) {
 	i, _ := l.search(t)
 	l.entries = slices.Delete(l.entries, 0, i)
 	return len(l.entries) == 0 && l.forgotten < t
@@ -110,7 +110,7 @@ func digest(r *stream.Result) uint64 {
 	return h
 }
 
-func (l *ledger) save(w *wire.Writer, base stream.Time) {
+func (l *logbook) save(w *wire.Writer, base stream.Time) {
 	putNear(w, l.forgotten, base)
 	w.Len(len(l.entries))
 	for _, e := range l.entries {
@@ -122,9 +122,9 @@ func (l *ledger) save(w *wire.Writer, base stream.Time) {
 	}
 }
 
-func (l *ledger) load(r *wire.Reader, base stream.Time) {
+func (l *logbook) load(r *wire.Reader, base stream.Time) {
 	l.forgotten = getNear(r, base)
-	l.entries = make([]ledgerEntry, r.Len())
+	l.entries = make([]logbookEntry, r.Len())
 	for i := range l.entries {
 		e := &l.entries[i]
 		e.first = getNear(r, base)
