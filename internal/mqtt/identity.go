@@ -110,23 +110,10 @@ func (id *Identity) save() error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(id.path)
-	if err := os.MkdirAll(dir, 0o750); err != nil {
+	if err := os.MkdirAll(filepath.Dir(id.path), 0o750); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(id.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(text, '\n'))
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), id.path); err != nil {
-		return err
-	}
-	_ = durable.SyncFolder(dir) // at worst, a power cut leaves the old
-	return nil
+	return durable.Replace(id.path, append(text, '\n'))
 }
 
 // ClientID names one of this gateway's connections. Without an identity it is a throw-away one.

@@ -84,24 +84,6 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// replaceFile writes a file so that a power cut leaves the old or the new.
-func replaceFile(path string, data []byte) error {
-	draft := path + ".new"
-	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|noFollow, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(draft, path)
-	}
-	if err != nil {
-		_ = os.Remove(draft) // the next attempt overwrites it anyway
-		return err
-	}
-	return durable.SyncFolder(filepath.Dir(path))
-}
-
 func removeFile(path string) error {
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -115,7 +97,7 @@ func (f *folder) has(name string) bool {
 }
 
 // flag leaves an empty file that reminds the next Open of unfinished work.
-func (f *folder) flag(name string) error { return replaceFile(f.path(name), nil) }
+func (f *folder) flag(name string) error { return durable.Replace(f.path(name), nil) }
 
 func (f *folder) unflag(name string) error {
 	return errors.Join(removeFile(f.path(name)), durable.SyncFolder(f.dir))
@@ -168,6 +150,6 @@ func (f *folder) setAside(path string) error {
 // keepCopy keeps a damaged file's bytes for inspection if there is room.
 func (f *folder) keepCopy(name string, data []byte) {
 	if f.bytesIn(asideDir)+int64(len(data)) <= f.size.aside && os.MkdirAll(f.path(asideDir), 0o700) == nil {
-		_ = replaceFile(f.path(asideDir, name), data) // the repair does not depend on it
+		_ = durable.Replace(f.path(asideDir, name), data) // the repair does not depend on it
 	}
 }

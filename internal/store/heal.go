@@ -14,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 
+	"edged/internal/durable"
+
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/pb"
 	"google.golang.org/protobuf/proto"
@@ -153,7 +155,7 @@ func (s *Store) healWALs(ids []int, reached uint64) error {
 		case c.last == 0:
 			err = removeFile(path)
 		case !bytes.Equal(trimZeros(c.kept), trimZeros(data)) || c.mended:
-			err = replaceFile(path, c.kept)
+			err = durable.Replace(path, c.kept)
 		}
 		if err != nil {
 			return err
@@ -223,7 +225,7 @@ func (s *Store) healTable(id int, needed bool) (uint64, error) {
 	switch sound := c.sound(); {
 	case sound && c.mended:
 		s.log.Warn("corrected a wrong byte; the disk may be failing", "file", path)
-		return c.maxVersion, replaceFile(path, data)
+		return c.maxVersion, durable.Replace(path, data)
 	case sound:
 		return c.maxVersion, nil
 	case !needed:
@@ -239,7 +241,7 @@ func (s *Store) healTable(id int, needed bool) (uint64, error) {
 		return 0, s.setAside(path)
 	}
 	s.keepCopy(filepath.Base(path), data)
-	return c.maxVersion, replaceFile(path, rebuilt)
+	return c.maxVersion, durable.Replace(path, rebuilt)
 }
 
 // readManifest returns the level of each listed table, and whether the list could be read.
@@ -272,5 +274,5 @@ func (s *Store) writeManifest(levels map[int]uint8) error {
 	}
 	data := binary.BigEndian.AppendUint32([]byte(manifestMagic), uint32(len(changes)))
 	data = binary.BigEndian.AppendUint32(data, crc32.Checksum(changes, castagnoli))
-	return replaceFile(s.path(treeDir, badger.ManifestFilename), append(data, changes...))
+	return durable.Replace(s.path(treeDir, badger.ManifestFilename), append(data, changes...))
 }

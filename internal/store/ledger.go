@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"edged/internal/durable"
 	"edged/internal/wire"
 )
 
@@ -177,5 +178,5 @@ func (f *folder) writeSpare(s spare) error {
 	w.Uint(s.next)
 	w.Uint(s.version)
 	s.ledger.write(&w)
-	return replaceFile(f.path(ledgerFile), seal(ledgerKey, w.B, plain))
+	return durable.Replace(f.path(ledgerFile), seal(ledgerKey, w.B, plain))
 }

@@ -109,7 +109,7 @@ func (s *Store) prepare(current bool, old spare) error {
 		}
 	}
 	if !current {
-		if err := errors.Join(replaceFile(s.path(formatFile), []byte(formatLine(format))), durable.SyncFolder(filepath.Dir(s.dir))); err != nil && !s.has(formatFile) {
+		if err := errors.Join(durable.Replace(s.path(formatFile), []byte(formatLine(format))), durable.SyncFolder(filepath.Dir(s.dir))); err != nil && !s.has(formatFile) {
 			return err
 		}
 	}
