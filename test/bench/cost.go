@@ -70,7 +70,7 @@ func (st *station) load(t *trial, s setup, count, perSecond int, qos byte, lengt
 		time.Sleep(200 * time.Millisecond)
 	} else {
 		lastEnd := start.Add(length - burstEvery).Truncate(s.window()).Add(s.window())
-		l.counted = st.receiver.await(l.sent, lastEnd.Add(st.gateway.settle(s)))
+		l.counted = st.receiver.await(l.sent, lastEnd.Add(max(l.lag, 0)+st.gateway.settle(s)))
 	}
 	if !st.Running() {
 		t.Fatalf("%s ended under load", st.gateway)
