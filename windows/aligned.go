@@ -93,7 +93,7 @@ func (a *aligned) take(d *Driver, src *source, r *stream.Reading, replaces bool)
 		a.keepMember(d, src, r, replaces)
 	}
 	if d.spec.once {
-		a.peek(d, false)
+		a.peek(d, peeking)
 	}
 	d.changed()
 }

@@ -127,15 +127,18 @@ func (a *aligned) sweep(d *Driver, p *panes, slices []interval, from, to stream.
 	d.sweep.reset()
 }
 
-func (a *aligned) peek(d *Driver, all bool) {
+func (a *aligned) peek(d *Driver, how mode) {
 	for len(a.alerted) < len(a.panes) && d.spec.once {
 		a.alerted = append(a.alerted, stream.Dawn)
 	}
 	for level := range a.panes {
 		p := &a.panes[level]
-		from, once := p.closed, d.spec.once && !all
+		from, once := p.closed, d.spec.once && how == peeking
 		if once {
 			from = max(from, a.alerted[level])
+		}
+		for i := 0; how == cutting && i < p.slices.len(); i++ {
+			p.slices.all()[i].flags |= sliceChanged
 		}
 		changed, sent := p.flagged(sliceChanged), false
 		a.sweep(d, p, changed, from, stream.Never, func(w window, revision uint32) {

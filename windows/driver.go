@@ -141,7 +141,7 @@ func (d *Driver) Tick() (expired bool) {
 	s.body.move(d, true)
 	if s.peekAt <= d.now.Clock {
 		s.peekAt = forever
-		s.body.peek(d, false)
+		s.body.peek(d, peeking)
 	}
 	return d.expiry(s.body.due(d)) <= d.now.Clock
 }
@@ -198,7 +198,11 @@ func (d *Driver) Idle() bool {
 func (d *Driver) Stop(timeEnds bool) {
 	d.believeDue(forever)
 	d.series.body.stop(d, timeEnds)
-	d.series.body.peek(d, true)
+	if timeEnds {
+		d.series.body.peek(d, stopping)
+	} else {
+		d.series.body.peek(d, cutting)
+	}
 }
 
 // Progress reports how far the series has come, for each set of tags that its window adds.

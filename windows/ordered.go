@@ -76,6 +76,7 @@ func (o *ordered) take(d *Driver, src *source, r *stream.Reading, replaces bool)
 		// Any reading is a sign of life, whatever its time.
 		item.Time = max(r.Time, o.watermark)
 		src.watermark = max(src.watermark, item.Time)
+		d.series.sources.changed(d.series.sources.find(src.sourceKey))
 	}
 	if item.Time < o.watermark {
 		o.takeLate(d, src, r, replaces)
@@ -207,11 +208,9 @@ func (o *ordered) settled(d *Driver, level int) stream.Time {
 	return min(next, o.live.machine.earliest())
 }
 
-func (o *ordered) peek(d *Driver, all bool) {
-	run, how := &o.live, peeking
-	if all {
-		how = stopping
-	} else if o.copied != stream.Dawn {
+func (o *ordered) peek(d *Driver, how mode) {
+	run := &o.live
+	if o.copied != stream.Dawn && how == peeking {
 		run = o.silentCopy(d)
 	}
 	run.machine.peek(o.output(d, run, how))

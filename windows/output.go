@@ -29,7 +29,8 @@ const (
 	muted                 // a copy that catches up with what an earlier copy has said
 	alerting              // open windows that have not been emitted yet
 	peeking               // open windows that have changed
-	stopping              // open windows, for the last time
+	stopping              // open windows that have news, for the last time
+	cutting               // all open windows, since they will never be final
 )
 
 // outside counts readings that end up in no window.
@@ -84,6 +85,9 @@ func (o *output) emit(w window) {
 
 // repeats reports whether a result would add nothing to the one before it.
 func (o *output) repeats(before, now said) bool {
+	if o.mode == cutting && !before.final {
+		return false
+	}
 	if o.mode == alerting || o.mode == peeking && before.final {
 		return true
 	}
@@ -132,7 +136,7 @@ func (d *Driver) send(r *stream.Result, replaces bool) bool {
 		replaces = true
 	}
 	s.revision, s.emitted = max(s.revision, r.Revision), max(s.emitted, r.End)
-	return d.host.Emit(r, replaces && r.Status == stream.Final)
+	return d.host.Emit(r, replaces)
 }
 
 func (sp *Spec) addedTags(level int) stream.Tags {

@@ -22,8 +22,8 @@ type body interface {
 	move(d *Driver, silence bool)
 	// due is the clock at which move has something to do.
 	due(d *Driver) time.Duration
-	// peek emits the open windows that have changed; with all, every open window that has news.
-	peek(d *Driver, all bool)
+	// peek emits the open windows that a mode from peeking on calls for.
+	peek(d *Driver, how mode)
 	// stop takes in all that is waiting. With timeEnds it closes all that time can close.
 	stop(d *Driver, timeEnds bool)
 	// restart closes every window and begins again at t. The clock had run to ahead.

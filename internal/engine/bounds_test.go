@@ -2,6 +2,8 @@ package engine_test
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -130,6 +132,63 @@ func TestASeriesThatReturnsAfterTheLastResortOverwritesNothing(t *testing.T) {
 		g.wait(2 * hour)
 		g.expect("w d1 0s partial sum=1", "w d1 1ns partial sum=2", "w d1 2ns sum=4", "w d1 1m0s sum=8", "total 0s sum_sum=15")
 	})
+}
+
+func TestAPartThatIsCutShortCountsOnceInATotal(t *testing.T) {
+	const session = "window: {session: {gap: 1m}}, aggregate: [sum]"
+	for name, c := range map[string]struct {
+		first       string
+		shedHistory bool
+	}{
+		"with no history":            {sums, true},
+		"already sent as partial":    {"partial: 5s, " + sums, false},
+		"dated at its end":           {"stamp: end, " + sums, false},
+		"a session, sent as partial": {"partial: 5s, " + session, false},
+		"a session, with no history": {session, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := start(t, "pipelines:\n  w: {from: in, "+c.first+"}\n  total: {from: w, by: [site], window: {tumbling: {size: 1h}}, aggregate: {v_sum: [sum]}}")
+			g.live("d1", second, 1)
+			g.live("d1", 70*second, 2)
+			g.live("d1", 80*second, 2)
+			g.wait(20 * second)
+			for c.shedHistory && g.engine.Shed(engine.ShedHistory) {
+				continue
+			}
+			g.engine.Shed(engine.ShedOpen)
+			g.live("d1", 110*second, 4)
+			g.wait(2 * hour)
+			if last := g.said[len(g.said)-1]; last != "total 0s sum_sum=9" || len(g.rejects) > 0 {
+				t.Errorf("got %q, and the rejects %q", g.said, g.rejects)
+			}
+		})
+	}
+}
+
+// What a series keeps worked out in memory must equal what it works out anew when it is loaded.
+func TestRestartsChangeNothingWhileClocksJump(t *testing.T) {
+	for _, pipeline := range []string{"by: [site], window: {silence: {after: 1m}}", "by: [site], " + sums, "fill: true, by: [site], " + sums} {
+		for seed := range uint64(120) {
+			run := func(restarts bool) []string {
+				g, random := start(t, pipeline), rand.New(rand.NewPCG(seed, 1))
+				g.restarts = restarts
+				ahead := [2]time.Duration{2 * hour * time.Duration(random.IntN(2))}
+				for range 4 + seed%16 {
+					device := random.IntN(2)
+					if random.IntN(4) == 0 {
+						ahead[device] = []time.Duration{0, 0, 2 * hour, -10 * minute}[random.IntN(4)]
+					}
+					g.wait([]time.Duration{second, 20 * second, 3 * minute, 20 * minute}[random.IntN(4)])
+					g.send(fmt.Sprint("d", device), g.clock.Up+ahead[device], 1)
+				}
+				g.wait(3 * hour)
+				return g.said
+			}
+			if steady, restarted := run(false), run(true); !slices.Equal(steady, restarted) {
+				t.Fatalf("%s, seed %d:\n%q\nwith restarts:\n%q", pipeline, seed, steady, restarted)
+			}
+		}
+	}
 }
 
 func TestBirthsOfDevicesThatAreGoneAreForgotten(t *testing.T) {

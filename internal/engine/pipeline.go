@@ -123,7 +123,7 @@ func (p *pipeline) forward(r *stream.Reading, from origin) {
 	if from != plainReading {
 		result.Revision = p.engine.revision
 	}
-	p.send(result, from)
+	p.send(result, from, false)
 }
 
 // Emit is how the series at work emits a result.
@@ -133,11 +133,15 @@ func (p *pipeline) Emit(r *stream.Result, replaces bool) bool {
 		as = revisedResult
 	}
 	result.Tags, result.Time = p.at.tags.Merge(r.Tags), p.nudged(r)
-	return p.send(result, as)
+	// A window that is cut short is never final, so its part goes down the chain in place of that.
+	// One that is dated at its end does not, unless it tumbles: the next result may hold the same readings.
+	part := p.engine.cutting && r.Status == stream.Partial && (r.Time <= r.Start || p.Spec.Tumbles())
+	return p.send(result, as, part)
 }
 
-// send takes a result through derive and having, and to the output and the pipelines that read this one.
-func (p *pipeline) send(r stream.Result, as origin) bool {
+// send takes a result through derive and having, and to the output. If it is final
+// or the part of a window that is cut short, it goes to the pipelines that read this one too.
+func (p *pipeline) send(r stream.Result, as origin, part bool) bool {
 	e := p.engine
 	kept := p.finish(&r)
 	if kept {
@@ -155,12 +159,7 @@ func (p *pipeline) send(r stream.Result, as origin) bool {
 		p.account.Withheld++
 		r.Fields = nil
 	}
-	// A window that is cut short is never final, so its part goes down the chain in place of that.
-	cutShort := e.cutting && r.Status == stream.Partial && r.Time-p.fresh.nudge-p.at.open.rebirth.nudge <= r.Start && kept
-	if cutShort {
-		as = revisedResult
-	}
-	if cutShort || r.Status == stream.Final && (kept || as == revisedResult) {
+	if part && kept || r.Status == stream.Final && (kept || as == revisedResult) {
 		for _, to := range p.readers {
 			p.forwarded, e.revision = stream.Reading{Time: r.Time, Tags: r.Tags, Fields: r.Fields}, r.Revision
 			to.receive(to.feed, &p.forwarded, as)
