@@ -89,7 +89,7 @@ const (
 	accountsPatience = time.Second
 )
 
-// get returns the latest accounts known. There is no tenure while the store is closed.
+// get returns the latest accounts known, or nil before the first. There is no tenure while the store is closed.
 func (a *accountCache) get(ctx context.Context, s *tenure) *engine.Accounts {
 	if s != nil {
 		select {
@@ -98,10 +98,7 @@ func (a *accountCache) get(ctx context.Context, s *tenure) *engine.Accounts {
 		case <-time.After(accountsPatience):
 		}
 	}
-	if latest := a.latest.Load(); latest != nil {
-		return latest
-	}
-	return &engine.Accounts{}
+	return a.latest.Load()
 }
 
 func (a *accountCache) refresh(s *tenure) <-chan struct{} {

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,9 @@ func (d *daemon) Status(ctx context.Context) web.Status {
 		Memory: web.Memory{Limit: c.Limits.Memory},
 		Store:  web.Store{Dir: c.DataDir, Limit: c.Limits.Disk, Free: -1},
 	}
-	describeAccounts(&s, c, d.accounts.get(ctx, tenure))
+	accounts := d.accounts.get(ctx, tenure)
+	s.Recovering = accounts == nil
+	describeAccounts(&s, c, cmp.Or(accounts, &engine.Accounts{}))
 	s.Now, s.Uptime = time.Now().UTC(), web.SecondsOf(time.Since(d.started))
 	d.intake.describe(&s)
 	for _, courier := range couriers {

@@ -114,7 +114,9 @@ func (s *tenure) ask(ctx context.Context, call func(*core.Core) error) error {
 
 // run is the engine's goroutine.
 func (s *tenure) run(in *intake) error {
-	if err := s.core.CatchUp(); err != nil {
+	patient := beatUntil(in.alive) // the commit loop may have to wait for all of it
+	err := s.core.CatchUp()
+	if patient(); err != nil {
 		return err
 	}
 	s.replay = time.Since(s.opened)

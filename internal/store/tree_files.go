@@ -53,7 +53,7 @@ func (l badgerLog) Warningf(format string, args ...any) {
 func (badgerLog) Infof(string, ...any) {}
 
 func (l badgerLog) Debugf(format string, args ...any) {
-	if format == builtTable && args[1] != 0 { // a table without keys is not written
+	if format == builtTable && args[1] != uint64(0) { // a table without keys is not written
 		l.turns.take(l.folder)
 	}
 }

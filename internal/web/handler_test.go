@@ -121,6 +121,14 @@ func TestMetricsAreWellFormed(t *testing.T) {
 	}
 }
 
+func TestMetricsLeaveOutCountersThatAreNotKnownYet(t *testing.T) {
+	d := &standIn{status: Status{Recovering: true, Inputs: []Input{{Name: "in"}}, Pipelines: []Pipeline{{Name: "p"}}}}
+	text := get(Handler(d, NewMonitor(), ""), "/metrics", nil).Body.String()
+	if regexp.MustCompile(`edged_(messages|input|pipeline)_`).MatchString(text) || !strings.Contains(text, "edged_commits_total") {
+		t.Error(text)
+	}
+}
+
 func TestRejectsComeWholeAcrossPages(t *testing.T) {
 	d := &standIn{}
 	for i := range 40 {

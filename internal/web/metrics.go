@@ -71,7 +71,10 @@ func (s *site) metrics(w http.ResponseWriter, r *http.Request) error {
 	var e exposition
 	e.process(&status)
 	e.intake(&status)
-	e.pipelines(status.Pipelines)
+	if !status.Recovering { // or a counter would seem to be reset, and then to leap
+		e.inputs(&status)
+		e.pipelines(status.Pipelines)
+	}
 	e.sinks(status.Sinks)
 	e.store(&status.Store)
 	return reply(w, "text/plain; version=0.0.4; charset=utf-8", e.text)
@@ -92,12 +95,15 @@ func (e *exposition) process(s *Status) {
 func (e *exposition) intake(s *Status) {
 	each(e, s.Brokers, "broker_connected", "1 if connected and subscribed.", func(b *Broker) { e.flag(b.Connected, "broker", b.Name) })
 	each(e, s.Brokers, "broker_limited", "1 if in_flight and slow syncs limit the rate.", func(b *Broker) { e.flag(s.Intake.Limited == b.Name, "broker", b.Name) })
+	e.family("commits_total", "Synced batches of messages.").count(s.Intake.Commits)
+	e.family("sync_seconds", "Mean time of a sync in the last minute.").sample(float64(s.Intake.Sync))
+}
+
+func (e *exposition) inputs(s *Status) {
 	m := s.Messages
 	e.family("messages_total", "Messages received.").count(m.Received)
 	e.family("messages_skipped_total", "Messages that no input took.").
 		by("reason", map[string]int64{"unmatched": m.Unmatched, "redelivered": m.Redelivered, "own": m.Own})
-	e.family("commits_total", "Synced batches of messages.").count(s.Intake.Commits)
-	e.family("sync_seconds", "Mean time of a sync in the last minute.").sample(float64(s.Intake.Sync))
 	each(e, s.Inputs, "input_messages_total", "Messages that matched.", func(in *Input) { e.count(in.Messages, "input", in.Name) })
 	each(e, s.Inputs, "input_readings_total", "Readings made.", func(in *Input) { e.count(in.Readings, "input", in.Name) })
 	each(e, s.Inputs, "input_rejects_total", "Messages, or parts of them, refused.", func(in *Input) { e.count(in.Rejected, "input", in.Name) })

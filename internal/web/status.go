@@ -21,6 +21,8 @@ type Status struct {
 	Uptime  Seconds   `json:"uptime_seconds"` // of this process
 	Config  string    `json:"config"`         // the file's path
 	Reload  Reload    `json:"reload"`
+	// Recovering says that the counters which survive restarts are not known yet, and so are zero.
+	Recovering bool `json:"recovering"`
 
 	Brokers   []Broker   `json:"brokers"`
 	Inputs    []Input    `json:"inputs"`

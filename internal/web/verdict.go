@@ -76,6 +76,9 @@ func (c court) worst(examine func()) Level {
 }
 
 func (c court) allWell() string {
+	if c.Recovering {
+		return "Running, and catching up after a restart: results and counts follow"
+	}
 	if c.Messages.Received == 0 {
 		return "Running, and waiting for the first message"
 	}

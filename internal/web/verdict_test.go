@@ -48,6 +48,7 @@ func TestVerdicts(t *testing.T) {
 			"failing broker local: not connected for 40 s, so no messages arrive from it", "cloud: unreachable"},
 		{func(s *Status) { s.Intake.Limited, s.Intake.Sync = "local", 0.05 },
 			"warning broker local: the rate is limited, because a sync takes 50 ms and only 20 messages may be in flight", "max_inflight_messages 1000"},
+		{func(s *Status) { s.Recovering = true }, "ok Running, and catching up after a restart: results and counts follow", ""},
 		{func(s *Status) { s.Store.Error = "the disk is full" }, "failing the store accepts no writes, so messages are not acknowledged: the disk is full", ""},
 		{func(s *Status) { s.Store.Used, s.Store.Ladder = 1000<<20, Ladder{1, 2, 3, 4, 5} },
 			"failing to stay within the disk limit, edged has dropped 5 unsent results", "merged 4 unsent results"},

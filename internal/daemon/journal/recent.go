@@ -33,18 +33,18 @@ const Remembered = 16384
 type Recent struct{ brokers map[string]*ring }
 
 type ring struct {
-	marks  []mark // once full, the oldest is at next
-	next   int
-	trails trails
+	receipts []receipt // once full, the oldest is at next
+	next     int
+	trails   trails
 }
 
-type mark struct {
+type receipt struct {
 	packet  Packet
 	content uint32
 }
 
-func markOf(r *Record) mark {
-	return mark{r.Packet, uint32(xxhash.Sum64String(r.Topic)*31 + xxhash.Sum64(r.Payload))}
+func receiptOf(r *Record) receipt {
+	return receipt{r.Packet, uint32(xxhash.Sum64String(r.Topic)*31 + xxhash.Sum64(r.Payload))}
 }
 
 // Note takes account of a record that is being journaled.
@@ -53,11 +53,11 @@ func (s *Recent) Note(r *Record) {
 	case r.Kind == NewSession:
 		delete(s.brokers, r.Broker)
 	case r.Packet != 0:
-		s.add(r.Broker, markOf(r))
+		s.add(r.Broker, receiptOf(r))
 	}
 }
 
-func (s *Recent) add(broker string, m mark) {
+func (s *Recent) add(broker string, m receipt) {
 	g := s.brokers[broker]
 	if g == nil {
 		if s.brokers == nil {
@@ -66,12 +66,12 @@ func (s *Recent) add(broker string, m mark) {
 		g = &ring{}
 		s.brokers[broker] = g
 	}
-	if len(g.marks) < Remembered {
-		g.marks = append(g.marks, m)
+	if len(g.receipts) < Remembered {
+		g.receipts = append(g.receipts, m)
 		return
 	}
-	g.trails.add(g.marks[g.next])
-	g.marks[g.next] = m
+	g.trails.add(g.receipts[g.next])
+	g.receipts[g.next] = m
 	g.next = (g.next + 1) % Remembered
 }
 
@@ -83,10 +83,10 @@ func (s *Recent) Has(r *Record) bool {
 		return false
 	}
 	// An id is used again only after its acknowledgement, so only its latest use can be repeated.
-	for _, part := range [...][]mark{g.marks[:g.next], g.marks[g.next:], g.trails.byClient[r.Packet.client()].marks} {
+	for _, part := range [...][]receipt{g.receipts[:g.next], g.receipts[g.next:], g.trails.byClient[r.Packet.client()].receipts} {
 		for _, m := range slices.Backward(part) {
 			if m.packet == r.Packet {
-				return m == markOf(r)
+				return m == receiptOf(r)
 			}
 		}
 	}
@@ -109,13 +109,13 @@ func (s *Recent) Clone() *Recent {
 	return clone
 }
 
-// all yields the marks in an order that builds the same ring and trails again.
-func (g *ring) all(yield func(mark) bool) {
-	var parts [][]mark
+// all yields the receipts in an order that builds the same ring and trails again.
+func (g *ring) all(yield func(receipt) bool) {
+	var parts [][]receipt
 	for _, client := range g.trails.clients() {
-		parts = append(parts, g.trails.byClient[client].marks)
+		parts = append(parts, g.trails.byClient[client].receipts)
 	}
-	for _, part := range append(parts, g.marks[g.next:], g.marks[:g.next]) {
+	for _, part := range append(parts, g.receipts[g.next:], g.receipts[:g.next]) {
 		for _, m := range part {
 			if !yield(m) {
 				return
@@ -124,7 +124,7 @@ func (g *ring) all(yield func(mark) bool) {
 	}
 }
 
-// Save writes what Load reads. A mark is one word: the lower half of its packet, and its content.
+// Save writes what Load reads. A receipt is one word: the lower half of its packet, and its content.
 // Where the upper half changes, a word with no packet comes first and gives it.
 func (s *Recent) Save(w *wire.Writer) {
 	w.Len(len(s.brokers))
@@ -153,7 +153,7 @@ func (s *Recent) Load(r *wire.Reader) {
 			if word := r.Fixed(); word>>32 == 0 {
 				upper = Packet(word)
 			} else {
-				s.add(name, mark{upper<<32 | Packet(word>>32), uint32(word)})
+				s.add(name, receipt{upper<<32 | Packet(word>>32), uint32(word)})
 			}
 		}
 	}

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// trailMarks is as many messages as the common client libraries keep in flight.
-	trailMarks = 20
+	// trailReceipts is as many messages as the common client libraries keep in flight.
+	trailReceipts = 20
 	// mostTrails bounds the devices of one broker that have a trail. At the bound the older half goes.
 	mostTrails = 4096
 )
 
-// trails keep each device's last marks once they have left the ring. A device of the built-in
+// trails keep each device's last receipts once they have left the ring. A device of the built-in
 // broker repeats a message when it reconnects, and the others may have sent any number by then.
 type trails struct {
 	byClient map[Packet]trail
@@ -21,11 +21,11 @@ type trails struct {
 }
 
 type trail struct {
-	marks []mark // oldest first
-	last  uint64 // the value of added at the latest of them
+	receipts []receipt // oldest first
+	last     uint64    // the value of added at the latest of them
 }
 
-func (ts *trails) add(m mark) {
+func (ts *trails) add(m receipt) {
 	client := m.packet.client()
 	if client == 0 {
 		return
@@ -38,11 +38,11 @@ func (ts *trails) add(m mark) {
 		for _, old := range ts.clients()[:mostTrails/2] {
 			delete(ts.byClient, old)
 		}
-	case len(t.marks) == trailMarks:
-		t.marks = slices.Delete(t.marks, 0, 1)
+	case len(t.receipts) == trailReceipts:
+		t.receipts = slices.Delete(t.receipts, 0, 1)
 	}
 	ts.added++
-	ts.byClient[client] = trail{append(t.marks, m), ts.added}
+	ts.byClient[client] = trail{append(t.receipts, m), ts.added}
 }
 
 // clients lists those with a trail, the longest silent first.
