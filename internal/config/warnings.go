@@ -44,13 +44,10 @@ func (c *Config) warnings() []string {
 		}
 	}
 	for _, sink := range c.Sinks {
-		if !fed[sink.Name] && len(fed) > 0 {
+		if fed[sink.Name] {
+			warnings = append(warnings, c.misspeltTags(sink)...)
+		} else if len(fed) > 0 {
 			warn("no pipeline sends to the sink %s; name it in a pipeline's `to`", sink.Name)
-		}
-		for _, tag := range sink.Tags {
-			if fed[sink.Name] && !c.sendsTag(sink.Name, tag) {
-				warn("no result that goes to the sink %s has the tag %s, so {%[2]s} will always be _; check its spelling", sink.Name, tag)
-			}
 		}
 	}
 	if c.Limits.Memory < leastMemory {
@@ -58,6 +55,15 @@ func (c *Config) warnings() []string {
 	}
 	if c.Limits.Disk < store.MinDisk {
 		warn("limits.disk counts as %s, the least that the store can keep to", term.Size(store.MinDisk))
+	}
+	return warnings
+}
+
+func (c *Config) misspeltTags(sink *sinks.Spec) (warnings []string) {
+	for _, tag := range sink.Tags {
+		if !c.sendsTag(sink.Name, tag) {
+			warnings = append(warnings, fmt.Sprintf("no result that goes to the sink %s has the tag %s, so {%[2]s} will always be _; check its spelling", sink.Name, tag))
+		}
 	}
 	return warnings
 }
