@@ -5,7 +5,7 @@
 //	inlet.Message    a broker's   stamps it and adds it to the open batch    inlet.go
 //	intake.commit    the commit's appends the batch to the journal, synced,  commit.go
 //	                              and only then acknowledges it
-//	tenure.apply    the engine's makes readings, windows and results, and   tenure.go
+//	tenure.apply     the engine's makes readings, windows and results, and   tenure.go
 //	                              publishes those to the outbox
 //	courier.deliver  a sink's     sends results, then moves its cursor       courier.go
 //

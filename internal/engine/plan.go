@@ -177,7 +177,7 @@ func (p *Pipeline) readBy(s stream.Setting) (gathered string) {
 		return ""
 	}
 	for _, at := range s.List() {
-		if name := at.Text(); p.tags.complete && !slices.Contains(p.tags.names, name) {
+		if name := at.Text(); p.LacksTag(name) {
 			fix := "capture it in the input's topic, as in +" + name + ", or list it under the input's tags"
 			if len(p.tags.names) > 0 {
 				fix = suggest(name, p.tags.names)
